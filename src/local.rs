@@ -66,7 +66,7 @@ pub(crate) fn fit_in(config: &Config, execution: &Execution, folder: &Path) -> R
         Checkpoint::new(folder, COMMAND, identity::of(config, Config::NOT_IN_IDENTITY, &fingerprints))
             .with_defaults(identity::of(&Config::default(), Config::NOT_IN_IDENTITY, &[]));
     let checkpoint = CheckpointWriter::start(checkpoint, execution)?;
-    let saved = reference::saved_model(config, &input, &settings, folder)?;
+    let saved = reference::saved_model(config, &input, &settings, folder, &engine)?;
     let screened = saved.as_ref().map(|model| model.screened.clone());
     let survey = Survey::new(&input, saved)?;
     let assumptions = config.assumptions(survey.populations(), &survey.panel_sizes())?;
@@ -84,9 +84,9 @@ pub(crate) fn fit_in(config: &Config, execution: &Execution, folder: &Path) -> R
     // With a saved model, a person's calls depend on nobody else in the file.
     let pools_histories = screened.is_none();
     let screened = screened.unwrap_or_else(|| {
-        reference::prepare(&mut references, inputs.reference_people.len(), config, &settings)
+        reference::prepare(&mut references, inputs.reference_people.len(), config, &settings, &engine)
     });
-    let (model, learned) = Model::build(references, &settings, inputs.learned.take());
+    let (model, learned) = Model::build(references, &settings, inputs.learned.take(), &engine);
     tracing::info!("the model is built");
     let source = &Batches(&inputs.cohort);
     let job = Job {

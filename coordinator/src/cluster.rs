@@ -1,5 +1,6 @@
 //! Workers in other processes: letting them in, sharing the work out, and going on without them.
 
+mod chores;
 mod files;
 mod global;
 mod history;
@@ -9,6 +10,7 @@ mod placement;
 mod roster;
 mod shares;
 mod speeds;
+mod turns;
 
 use std::{
     io,
@@ -30,7 +32,7 @@ use tokio::{
     time::timeout,
 };
 
-use self::{files::Offer, metrics::Counts, roster::Roster};
+use self::{files::Offer, metrics::Counts, roster::Roster, turns::Turns};
 use crate::memory;
 
 /// How long workers get to hear that the job has ended.
@@ -94,6 +96,7 @@ pub struct Cluster {
     roster: Arc<Roster>,
     counts: Arc<Counts>,
     offer: Offer,
+    turns: Turns,
     /// Whether any had joined when the first wait was over.
     is_assembled: OnceLock<bool>,
     succeeded: bool,
@@ -144,6 +147,7 @@ impl Cluster {
             roster,
             counts,
             offer: Offer::default(),
+            turns: Turns::default(),
             is_assembled: OnceLock::new(),
             succeeded: false,
             runtime,

@@ -19,7 +19,7 @@ use crate::{
 
 /// The hardware of one analysis. Dropping it unfinished tells the workers that the job failed.
 pub struct Engine {
-    cluster: Option<Cluster>,
+    pub(crate) cluster: Option<Cluster>,
     memory_limit: u64,
     stop: Stop,
 }
@@ -76,6 +76,11 @@ impl Engine {
             }
         };
         Ok(Box::new(Stoppable { workers, stop: &self.stop }))
+    }
+
+    /// The memory for work that comes before a job is sized. Most is left for what that work makes.
+    pub(crate) fn spare_bytes(&self) -> usize {
+        self.memory_limit.saturating_sub(limits::resident_bytes()) as usize / 4
     }
 
     /// The `cluster` entry of `run.json`.

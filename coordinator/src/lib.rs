@@ -6,6 +6,7 @@ pub mod cluster;
 mod engine;
 mod execution;
 pub mod global;
+mod helpers;
 pub mod local;
 pub mod memory;
 
@@ -13,4 +14,5 @@ pub use self::{
     checkpoint_writer::CheckpointWriter,
     engine::Engine,
     execution::{Execution, Stop, Stopped},
+    helpers::Helpers,
 };

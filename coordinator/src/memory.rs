@@ -1,5 +1,6 @@
 //! How much memory a job needs, before it starts.
 
+mod chores;
 mod global;
 pub mod limits;
 mod local;
@@ -7,6 +8,7 @@ mod local;
 use std::fmt;
 
 pub use self::{
+    chores::ChoreNeeds,
     global::{GlobalNeeds, Outputs},
     local::LocalNeeds,
 };

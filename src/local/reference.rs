@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use alloy::{CallKind, Learned, Reference, Screened, Settings};
+use alloy::{Builders, CallKind, Learned, Reference, Screened, Settings};
 use anyhow::Result;
 use cohort::local::{Input, SavedModel};
 
@@ -14,9 +14,10 @@ pub(super) fn saved_model(
     input: &Input,
     settings: &Settings,
     folder: &Path,
+    builders: &dyn Builders,
 ) -> Result<Option<SavedModel>> {
     match &config.save_model {
-        Some(path) => save(path, config, input, settings, folder).map(Some),
+        Some(path) => save(path, config, input, settings, folder, builders).map(Some),
         None => Ok(config.model.as_deref().map(SavedModel::read).transpose()?),
     }
 }
@@ -28,10 +29,11 @@ pub(crate) fn save(
     input: &Input,
     settings: &Settings,
     folder: &Path,
+    builders: &dyn Builders,
 ) -> Result<SavedModel> {
     SavedModel::check_replaceable(path)?;
     let mut model = SavedModel::of_reference(input, folder)?;
-    model.screened = prepare(&mut model.references, model.people.len(), config, settings);
+    model.screened = prepare(&mut model.references, model.people.len(), config, settings, builders);
     model.learned = Some(Learned::new(&model.references, settings));
     model.write(path)?;
     Ok(model)
@@ -43,6 +45,7 @@ pub(super) fn prepare(
     n_people: usize,
     config: &Config,
     settings: &Settings,
+    builders: &dyn Builders,
 ) -> Vec<Screened> {
     let mut is_unphased = vec![false; n_people];
     for (_, member, _) in references.iter().flat_map(Reference::people) {
@@ -55,5 +58,5 @@ pub(super) fn prepare(
              against each other first; a panel phased with Beagle or SHAPEIT is a little more accurate"
         );
     }
-    alloy::prepare(references, n_people, config.trust_labels, settings)
+    alloy::prepare(references, n_people, config.trust_labels, settings, builders)
 }

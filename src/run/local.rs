@@ -62,7 +62,7 @@ pub fn local_model(
         let (settings, input) =
             (config.settings()?, Input { query: config.reference.clone(), ..config.input()? });
         let out = OutputFolder::open(&destination.folder, COMMAND, &input.paths()?)?;
-        let model = reference::save(path, config, &input, &settings, out.path())?;
+        let model = reference::save(path, config, &input, &settings, out.path(), &())?;
         let mut fingerprints = input.fingerprints()?;
         // The reference stood in for the query.
         fingerprints.remove(0);

@@ -1,5 +1,6 @@
 //! Holds slices of the data, runs the kernels and returns sums.
 
+pub mod chores;
 pub mod fan_out;
 pub mod files;
 pub mod local;

@@ -28,6 +28,7 @@ use tokio::{
 
 use crate::{
     Options,
+    chores::Chore,
     fan_out::{self, Request},
     files::Files,
     local,
@@ -59,7 +60,7 @@ pub(crate) struct Session {
     pool: Arc<ThreadPool>,
     /// Turns for the work of a global job.
     running: Arc<Semaphore>,
-    /// Turns for the batches of a local job.
+    /// Turns for the batches and chores of a local job.
     threads: Arc<Semaphore>,
     model: OnceLock<Model>,
     epoch: AtomicU64,
@@ -165,6 +166,10 @@ impl Session {
                 Kind::Batch(_) => {
                     let answer = self.compute(&self.threads, move |session| session.run_batch(payload));
                     return Ok((done, answer.await?));
+                }
+                Kind::Chore(_) => {
+                    let run = move |_: &Self| Ok(link::encode(&decode::<Chore>(payload)?.run()));
+                    return Ok((done, self.compute(&self.threads, run).await?));
                 }
                 _ => return Err(Failure::Malformed),
             }

@@ -1,28 +1,17 @@
 //! The workers of a local job, over the network. Each batch goes to whoever has the least to do.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Once, atomic::Ordering::Relaxed},
-    time::Duration,
-};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use alloy::Model;
 use link::Bytes;
-use parking_lot::{Condvar, Mutex};
 use proto::{Batch, StartLocal, header::Kind};
 use worker::local::{Answer, Task};
 
-use super::{
-    Cluster, Error, MAX_ATTEMPTS,
-    roster::{self, Member},
-};
+use super::{Cluster, Error, MAX_ATTEMPTS, roster::Member, turns::Turn};
 use crate::{
     local::{self, Workers},
     memory::{self, Bytes as Size, LocalNeeds},
 };
-
-/// How soon a batch that waits for a free worker sees one that has just joined.
-const RECHECK: Duration = Duration::from_millis(100);
 
 /// A model, and the workers that have been sent it.
 pub struct Pool<'a> {
@@ -30,15 +19,6 @@ pub struct Pool<'a> {
     model: Bytes,
     needs: LocalNeeds,
     width: usize,
-    /// By member.
-    loads: Mutex<HashMap<usize, Load>>,
-    freed: Condvar,
-}
-
-#[derive(Clone)]
-struct Load {
-    n_tasks: usize,
-    model_sent: Arc<Once>,
 }
 
 impl<'a> Pool<'a> {
@@ -55,8 +35,7 @@ impl<'a> Pool<'a> {
             Size(needs.coordinator(width)),
             Size(needs.worker(threads, n_tasks))
         );
-        let (loads, freed) = Default::default();
-        let pool = Self { cluster, model: link::encode(model), needs, width, loads, freed };
+        let pool = Self { cluster, model: link::encode(model), needs, width };
         if members.len() >= cluster.options.n_workers && !pool.any_fits(&members) {
             return Err(pool.none_fits(&members));
         }
@@ -76,44 +55,25 @@ impl<'a> Pool<'a> {
         memory::Error::Workers { n_workers, need, limit, remedy: memory::Remedy::Larger(need) }.into()
     }
 
-    /// Waits for a worker with room, and counts one more task against it.
-    fn reserve(&self) -> Result<(Arc<Member>, Load), Error> {
-        loop {
-            let members =
-                self.cluster.roster.wait_until(self.cluster.options.wait, |members| self.any_fits(members));
-            if !self.any_fits(&members) {
-                return Err(self.none_fits(&members));
-            }
-            let members = roster::at_work(members, |members| self.any_fits(members));
-            let mut loads = self.loads.lock();
-            let n_tasks = |member: &Member| loads.get(&member.id).map_or(0, |load| load.n_tasks);
-            let with_room =
-                members.into_iter().filter(|member| n_tasks(member) < capacity(&self.needs, member));
-            if let Some(member) =
-                with_room.min_by(|a, b| (n_tasks(a) * b.threads).cmp(&(n_tasks(b) * a.threads)))
-            {
-                let load = loads
-                    .entry(member.id)
-                    .or_insert_with(|| Load { n_tasks: 0, model_sent: Arc::new(Once::new()) });
-                load.n_tasks += 1;
-                return Ok((member, load.clone()));
-            }
-            self.freed.wait_for(&mut loads, RECHECK);
-        }
+    /// Waits for a worker with room.
+    fn reserve(&self) -> Result<Turn<'a>, Error> {
+        let Cluster { roster, turns, options, .. } = self.cluster;
+        let members = || roster.wait_until(options.wait, |members| self.any_fits(members));
+        turns
+            .take(members, |member| capacity(&self.needs, member))
+            .ok_or_else(|| self.none_fits(&roster.members()))
     }
 
     /// `None` if the worker is lost first.
     fn attempt(&self, task: &Bytes) -> Result<Option<Answer>, Error> {
-        let (member, load) = self.reserve()?;
+        let Turn { member, .. } = &self.reserve()?;
         let call =
             |kind, payload: &Bytes| self.cluster.runtime.block_on(member.caller.call(kind, payload.clone()));
-        load.model_sent.call_once(|| drop(call(Kind::StartLocal(StartLocal {}), &self.model)));
+        member.model_sent.call_once(|| drop(call(Kind::StartLocal(StartLocal {}), &self.model)));
         let answer = call(Kind::Batch(Batch {}), task).ok().and_then(|(_, payload)| link::decode(&payload));
         if answer.is_none() {
             member.caller.end(link::Error::Malformed);
         }
-        self.loads.lock().entry(member.id).and_modify(|load| load.n_tasks -= 1);
-        self.freed.notify_one();
         Ok(answer)
     }
 }

@@ -26,6 +26,7 @@ pub(super) struct Counts {
     pub replays: AtomicU64,
     pub blocks_loaded: AtomicU64,
     pub blocks_read: AtomicU64,
+    pub chores: AtomicU64,
     fits: Mutex<HashSet<FitId>>,
     most_fits: AtomicU64,
 }
@@ -53,6 +54,7 @@ pub struct Record {
     most_fits_in_flight: u64,
     blocks_sent: u64,
     blocks_read_by_workers: u64,
+    chores: u64,
     bytes_sent: u64,
     bytes_received: u64,
     worker_busy_seconds: f64,
@@ -71,6 +73,7 @@ impl Record {
             most_fits_in_flight: counts.most_fits.load(Relaxed),
             blocks_sent: counts.blocks_loaded.load(Relaxed),
             blocks_read_by_workers: counts.blocks_read.load(Relaxed),
+            chores: counts.chores.load(Relaxed),
             bytes_sent: all.iter().map(|member| member.caller.meter.sent.load(Relaxed)).sum(),
             bytes_received: all.iter().map(|member| member.caller.meter.received.load(Relaxed)).sum(),
             worker_busy_seconds: all.iter().map(|member| member.busy_seconds()).sum(),
@@ -90,6 +93,7 @@ pub(super) fn describe(roster: &Roster, counts: &Counts, registry: &mut Registry
         ("replays", "Requests that made lost trajectories again", record.replays),
         ("blocks_loaded", "Blocks of loci sent to workers", record.blocks_sent),
         ("blocks_read", "Blocks of loci that workers read for themselves", record.blocks_read_by_workers),
+        ("chores", "Chromosomes that workers built, and stripes that they formatted", record.chores),
         ("sent_bytes", "Payload sent to workers", record.bytes_sent),
         ("received_bytes", "Payload received from workers", record.bytes_received),
     ] {

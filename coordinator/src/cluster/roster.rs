@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     net::{IpAddr, SocketAddr},
-    sync::{Arc, OnceLock},
+    sync::{Arc, Once, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -29,6 +29,7 @@ pub(super) struct Member {
     pub ip: IpAddr,
     pub caller: Arc<Caller>,
     pub sight: Sight,
+    pub model_sent: Once,
     joined: Instant,
     left: OnceLock<Instant>,
     /// When its probation ends.
@@ -111,6 +112,7 @@ impl Roster {
                 earlier_busy_seconds: link.meter.peer_busy_seconds(),
                 caller: Caller::start(link),
                 sight: Sight::default(),
+                model_sent: Once::new(),
                 joined,
                 trusted_from: Mutex::new(joined + probation),
                 left: OnceLock::new(),

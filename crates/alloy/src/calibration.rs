@@ -66,12 +66,7 @@ pub struct Learned {
 impl Learned {
     /// Learns from references that have been through [`prepare`](crate::prepare).
     pub fn new(references: &[Reference], settings: &Settings) -> Learned {
-        let length = |reference: &Reference| reference.cm[reference.cm.len() - 1] - reference.cm[0];
-        let build = |reference| Chromosome::new(reference, settings);
-        Learned::of_chromosomes(
-            &longest(references, length).into_par_iter().map(build).collect::<Vec<_>>(),
-            settings,
-        )
+        Learned::of_chromosomes(&calibrating(&Vec::from_iter(references), settings).1, settings)
     }
 
     pub(crate) fn of_chromosomes(chromosomes: &[Chromosome], settings: &Settings) -> Learned {
@@ -93,6 +88,17 @@ impl Learned {
         let cm = (100.0 / generations.unwrap_or(1.0)).round() as usize;
         self.confusions[cm.clamp(1, self.confusions.len()) - 1].clone()
     }
+}
+
+/// The chromosomes that people are held out of, and their indices among the `references`.
+pub(crate) fn calibrating(references: &[&Reference], settings: &Settings) -> (Vec<usize>, Vec<Chromosome>) {
+    let indices = Vec::from_iter(0..references.len());
+    let length =
+        |&index: &usize| references[index].cm[references[index].cm.len() - 1] - references[index].cm[0];
+    longest(&indices, length)
+        .into_par_iter()
+        .map(|&index| (index, Chromosome::new(references[index], settings)))
+        .unzip()
 }
 
 /// The longest chromosomes, until they have enough cM.

@@ -117,6 +117,7 @@ pub struct PersonCalls {
     /// What is in doubt on the chromosomes that were read as [`CallKind::Uncertain`].
     pub doubt: Doubt,
     /// By chromosome, haplotype and position. A chromosome without calls has none.
+    #[serde(with = "compact")]
     pub tracts: Vec<Tract>,
     /// The history that the calls were made under: that of both parents, or of each in no particular order.
     pub parents: Vec<History>,

@@ -8,6 +8,7 @@
 //! | Module | Job | Method |
 //! |---|---|---|
 //! | `reference` | The panel, its windows, bundles, foreign segments and relatives | both |
+//! | `building` | The steps of building that go by chromosome | both |
 //! | `doubt` | Missed heterozygotes and genotype likelihoods | `two-layer` |
 //! | `graphs` | Variable-length Markov chains of haplotypes | both |
 //! | `published` | One factorial HMM over all the graphs | `alloy-2013` |
@@ -18,6 +19,7 @@
 //! | `tuning` | Every number that is set by hand | `two-layer` |
 
 mod ancestry;
+mod building;
 mod calibration;
 mod calls;
 mod chromosome;
@@ -45,6 +47,7 @@ pub use ancestry::cohort::CohortPrior;
 pub use ancestry::date::{Date, DateLikelihood, Undated};
 pub use ancestry::fit::Summary;
 pub use ancestry::history::{Assumptions, GENERATION_RANGE, GeneFlow, History};
+pub use building::{Builders, Built, Step};
 pub use calibration::{Calibration, Confusion, Learned};
 pub use calls::misfit::Misfit;
 pub use calls::{Calls, ChromosomeCalls, Extras, PersonCalls, PersonStretch, Probability, Tract};

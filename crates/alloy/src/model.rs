@@ -7,6 +7,7 @@ use crate::ancestry::chain::Chain;
 use crate::ancestry::cohort::CohortPrior;
 use crate::ancestry::fit::{OwnFit, Summary, fit_people};
 use crate::ancestry::history::{Assumptions, Parameters};
+use crate::building::{Builders, Built, Drafts, Goal};
 use crate::calibration::{Calibration, Learned};
 use crate::calls::decoder::{Decoder, place_unphased};
 use crate::calls::misfit::{self, Misfit};
@@ -19,7 +20,6 @@ use crate::doubt::Doubt;
 use crate::evidence::Evidence;
 use crate::genotypes::{CallKind, Genotypes, Reference};
 use crate::graphs::graph::Graph;
-use crate::graphs::pair_filter::PairFilter;
 use crate::lanes::{LANES, Lanes};
 use crate::measure::Measurer;
 use crate::pairs::n_pairs;
@@ -61,18 +61,19 @@ impl Model {
         references: Vec<Reference>,
         settings: &Settings,
         learned: Option<Learned>,
+        builders: &dyn Builders,
     ) -> (Model, Learned) {
-        let mut chromosomes: Vec<Chromosome> =
-            references.into_par_iter().map(|reference| Chromosome::new(&reference, settings)).collect();
-        let learned =
-            learned.filter(|learned| learned.suits(chromosomes[0].panel.populations.len(), settings));
-        let learned = learned.unwrap_or_else(|| Learned::of_chromosomes(&chromosomes, settings));
+        let learned = learned.filter(|learned| learned.suits(references[0].members.len(), settings));
+        let mut drafts = Drafts::new(references, settings);
+        let learned = learned
+            .unwrap_or_else(|| drafts.learn(|chromosomes| Learned::of_chromosomes(chromosomes, settings)));
         let calibration = learned.calibration.clone();
-        chromosomes.par_iter_mut().filter(|_| calibration.groups.len() > 1).for_each(|chromosome| {
-            let source = chromosome.source(settings.error_rate, calibration.ld_scale);
-            let filter = PairFilter::build(&source, &chromosome.frequencies, &calibration.groups, settings);
-            chromosome.pair_filter = Some(filter);
-        });
+        let finished = |built| match built {
+            Built::Chromosome(chromosome) => *chromosome,
+            Built::Reference(_) => unreachable!("it was not to be phased"),
+        };
+        let chromosomes =
+            drafts.reach(Goal::Finish(Box::new(calibration.clone())), builders).map(finished).collect();
         (Model { settings: settings.clone(), calibration, chromosomes }, learned)
     }
 

@@ -3,6 +3,7 @@
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 use rayon::prelude::*;
 
+use crate::building::{Builders, Built, Drafts, Goal};
 use crate::calibration::learn_ld_scale;
 use crate::chromosome::Chromosome;
 use crate::copying::phase::{Plan, phase};
@@ -21,6 +22,7 @@ pub fn prepare(
     n_people: usize,
     trusts_labels: bool,
     settings: &Settings,
+    builders: &dyn Builders,
 ) -> Vec<Screened> {
     let is_unphased =
         |reference: &Reference| reference.people().any(|(_, member, _)| member.kind == CallKind::Unphased);
@@ -28,6 +30,7 @@ pub fn prepare(
         phase_panels(
             references,
             &Settings { error_rate: settings.error_rate, seed: settings.seed, ..Settings::default() },
+            builders,
         );
     }
     if !trusts_labels && settings.method == Method::TwoLayer {
@@ -37,7 +40,7 @@ pub fn prepare(
 }
 
 /// From a random phase, each round phases every unphased person against everyone else as they stand.
-fn phase_panels(references: &mut [Reference], settings: &Settings) {
+fn phase_panels(references: &mut [Reference], settings: &Settings, builders: &dyn Builders) {
     let rng = &mut ChaCha8Rng::seed_from_u64(settings.seed);
     for reference in references.iter_mut() {
         for first in unphased(reference).into_iter().map(|(_, first)| first) {
@@ -45,33 +48,41 @@ fn phase_panels(references: &mut [Reference], settings: &Settings) {
         }
     }
     for _ in 0..tuning::PANEL_PHASING_ROUNDS {
-        let chromosomes: Vec<_> =
-            references.par_iter().map(|reference| Chromosome::new(reference, settings)).collect();
-        let ld_scale = learn_ld_scale(&chromosomes, settings.error_rate);
-        references.par_iter_mut().zip(&chromosomes).for_each(|(reference, chromosome)| {
-            let phased = |batch: &[(usize, usize)]| {
-                let (panel, source) = (&chromosome.panel, chromosome.source(settings.error_rate, ld_scale));
-                let people = batch.iter().map(|&(person, _)| &panel.people[person]);
-                let people = Vec::from_iter(
-                    people.map(|one| (Haplotypes::of_panel(panel, one), Vec::from_iter(one.slots.clone()))),
-                );
-                let mut targets =
-                    Targets::of_people(panel, people.iter().map(|(own, slots)| (own, &slots[..])));
-                phase(&source, &Plan::thorough(), &mut targets, [true; LANES]);
-                targets.words
-            };
-            let people = unphased(reference);
-            for (batch, words) in
-                people.chunks(LANES).zip(people.par_chunks(LANES).map(phased).collect::<Vec<_>>())
-            {
-                for (lane, &(_, first)) in batch.iter().enumerate() {
-                    reference.set_phase(first, words.iter().map(|word| word.first[lane]));
-                }
-            }
-        });
+        let mut drafts = Drafts::new(references.iter_mut().map(std::mem::take), settings);
+        let ld_scale = drafts.learn(|chromosomes| learn_ld_scale(chromosomes, settings.error_rate));
+        for (reference, built) in references.iter_mut().zip(drafts.reach(Goal::Phase { ld_scale }, builders))
+        {
+            let Built::Reference(phased) = built else { unreachable!("it was only to be phased") };
+            *reference = phased;
+        }
     }
     for member in references.iter_mut().flat_map(|reference| &mut reference.members).flatten() {
         member.kind = if member.kind == CallKind::Unphased { CallKind::Phased } else { member.kind };
+    }
+}
+
+/// One round on one chromosome, which was made of the `reference` as it stands.
+pub(crate) fn phase_round(
+    reference: &mut Reference,
+    chromosome: &Chromosome,
+    settings: &Settings,
+    ld_scale: f32,
+) {
+    let phased = |batch: &[(usize, usize)]| {
+        let (panel, source) = (&chromosome.panel, chromosome.source(settings.error_rate, ld_scale));
+        let people = batch.iter().map(|&(person, _)| &panel.people[person]);
+        let people = Vec::from_iter(
+            people.map(|one| (Haplotypes::of_panel(panel, one), Vec::from_iter(one.slots.clone()))),
+        );
+        let mut targets = Targets::of_people(panel, people.iter().map(|(own, slots)| (own, &slots[..])));
+        phase(&source, &Plan::thorough(), &mut targets, [true; LANES]);
+        targets.words
+    };
+    let people = unphased(reference);
+    for (batch, words) in people.chunks(LANES).zip(people.par_chunks(LANES).map(phased).collect::<Vec<_>>()) {
+        for (lane, &(_, first)) in batch.iter().enumerate() {
+            reference.set_phase(first, words.iter().map(|word| word.first[lane]));
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use crate::twin::{assert_close, at_every_level, dosage, sample};
 fn the_pooled_evidence_equals_its_twin() {
     let (reference, genotypes) = sample(1, &[9, 12, 6], 300);
     let (Model { mut calibration, chromosomes, settings }, _) =
-        Model::build(vec![reference], &Settings::default(), None);
+        Model::build(vec![reference], &Settings::default(), None, &());
     calibration.density = 200.0;
     calibration.groups = vec![vec![1], vec![0, 2]];
     (calibration.working_offsets, calibration.true_offsets) = (vec![0.1, -0.2, 0.0], vec![0.3, 0.0, -0.1]);

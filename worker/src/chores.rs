@@ -1,0 +1,34 @@
+//! Work of a local job that needs nothing but its order, so that any process can do it.
+
+use alloy::{Built, Step};
+use serde::{Deserialize, Serialize};
+
+/// One piece of such work.
+#[derive(Deserialize, Serialize)]
+pub enum Chore {
+    /// A step in building a chromosome's model.
+    Build(Box<Step>),
+}
+
+/// The result of a [`Chore`].
+#[derive(Deserialize, Serialize)]
+pub enum Outcome {
+    /// For [`Chore::Build`].
+    Built(Built),
+}
+
+impl Chore {
+    /// Does the work, on rayon's threads.
+    pub fn run(self) -> Outcome {
+        match self {
+            Chore::Build(step) => Outcome::Built(step.run()),
+        }
+    }
+
+    /// Whether this has the shape of its result.
+    pub fn accepts(&self, outcome: &Outcome) -> bool {
+        match (self, outcome) {
+            (Chore::Build(step), Outcome::Built(built)) => step.accepts(built),
+        }
+    }
+}
