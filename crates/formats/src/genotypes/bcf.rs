@@ -299,22 +299,10 @@ fn read_values<'a>(
         numbers.clear();
         source.inspect(|source| numbers.extend(source.numbers(sample)));
         let has_value = |field: &Values<'_>| field.numbers(sample).any(|value| !value.is_nan());
-        weights.push(match plan.weights(&numbers, call) {
-            Ok(Weights::OfCall) => {
-                values::without_values(plan.evidence, call, || imputed.iter().flatten().any(has_value))
-            }
-            Ok(weights) => weights,
-            Err(_) if !used.contains(sample) => Weights::Flat,
-            Err(cause) => {
-                let text = excerpt(Vec::from_iter(numbers.iter().take(30).map(f32::to_string)).join(","));
-                return Err(vcf::Problem::BadValues {
-                    sample: sample + 1,
-                    field: plan.source.unwrap_or_default(),
-                    text,
-                    cause,
-                });
-            }
-        });
+        let otherwise =
+            || values::without_values(plan.evidence, call, || imputed.iter().flatten().any(has_value));
+        let text = || excerpt(Vec::from_iter(numbers.iter().take(30).map(f32::to_string)).join(","));
+        weights.push(plan.of_sample((sample, used), Some(&numbers), call, otherwise, text)?);
     }
     Ok(())
 }

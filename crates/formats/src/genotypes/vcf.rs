@@ -290,27 +290,16 @@ impl Decoder {
             let (length, are_numbers) = read_numbers(&text[start..], index, &mut self.values);
             let column = &text[start..start + length];
             start = text.len().min(start + length + 1);
-            let weights =
-                if are_numbers { plan.weights(&self.values, *call) } else { Err(BadValues::NotNumbers) };
-            self.weights.push(match weights {
-                Ok(Weights::OfCall) => {
-                    evidence::zeros(column, zeros).unmake(call, phased);
-                    let has_value =
-                        |&field: &usize| evidence::subfield(column, field).iter().any(u8::is_ascii_digit);
-                    values::without_values(plan.evidence, *call, || imputed.iter().flatten().any(has_value))
-                }
-                Ok(weights) => weights,
-                Err(_) if !self.used.contains(sample) => Weights::Flat,
-                Err(cause) => {
-                    let text = excerpt(evidence::subfield(column, index.unwrap_or_default()));
-                    return Err(Problem::BadValues {
-                        sample: sample + 1,
-                        field: plan.source.unwrap_or_default(),
-                        text,
-                        cause,
-                    });
-                }
-            });
+            let written = *call;
+            let otherwise = || {
+                evidence::zeros(column, zeros).unmake(call, phased);
+                let has_value =
+                    |&field: &usize| evidence::subfield(column, field).iter().any(u8::is_ascii_digit);
+                values::without_values(plan.evidence, *call, || imputed.iter().flatten().any(has_value))
+            };
+            let text = || excerpt(evidence::subfield(column, index.unwrap_or_default()));
+            let values = are_numbers.then_some(&self.values[..]);
+            self.weights.push(plan.of_sample((sample, &self.used), values, written, otherwise, text)?);
         }
         plan.finish(&self.weights, site, || record.panel_frequency());
         Ok(())

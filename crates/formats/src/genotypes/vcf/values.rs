@@ -2,7 +2,9 @@
 
 use evidence::Evidence;
 
+use super::Problem;
 use crate::field::Field;
+use crate::genotypes::UsedSamples;
 use crate::sites::{ABSENT, MISSING, Site, Weights};
 
 /// The chance that a read shows the other allele: Phred 20, the usual least quality of a base.
@@ -56,9 +58,33 @@ impl Plan {
         Some(Self { source, evidence: source.unwrap_or(wanted).evidence(), n_alleles })
     }
 
+    /// The weights of the sample at this index. `values` is `None` if they are not numbers, and `text` quotes them.
+    /// `otherwise` gives the weights of a sample that has none.
+    #[inline(always)]
+    pub fn of_sample(
+        self,
+        (sample, used): (usize, &UsedSamples),
+        values: Option<&[f32]>,
+        call: [u8; 2],
+        otherwise: impl FnOnce() -> Weights,
+        text: impl FnOnce() -> String,
+    ) -> Result<Weights, Problem> {
+        match values.ok_or(BadValues::NotNumbers).and_then(|values| self.weights(values, call)) {
+            Ok(Weights::OfCall) => Ok(otherwise()),
+            Ok(weights) => Ok(weights),
+            Err(_) if !used.contains(sample) => Ok(Weights::Flat),
+            Err(cause) => Err(Problem::BadValues {
+                sample: sample + 1,
+                field: self.source.unwrap_or_default(),
+                text: text(),
+                cause,
+            }),
+        }
+    }
+
     /// One sample's weights from its `values`, of which NaN is a missing one.
     #[inline(always)]
-    pub fn weights(self, values: &[f32], call: [u8; 2]) -> Result<Weights, BadValues> {
+    fn weights(self, values: &[f32], call: [u8; 2]) -> Result<Weights, BadValues> {
         let Some(field) = self.source.filter(|_| values.iter().any(|value| !value.is_nan())) else {
             return Ok(Weights::OfCall);
         };
