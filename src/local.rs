@@ -4,10 +4,11 @@ mod by_chromosome;
 mod concerns;
 mod config;
 mod dates;
-pub(crate) mod dosages;
 pub(crate) mod reference;
 mod results;
 mod scan;
+mod spans;
+mod stretches;
 
 use std::path::Path;
 
@@ -22,13 +23,16 @@ use coordinator::{
 
 pub use alloy::{CallKind, Date, Doubt, GeneFlow, MarkerChoice, Status, Undated};
 pub use cohort::local::QueryPloidy;
+pub use stripes::{Stripe, Table};
 
 pub use self::{
     by_chromosome::{ChromosomeMeans, Mean, Part},
     config::{Config, Large, Method, Output},
     dates::{DatedGroup, DatedGroups},
-    results::{Painting, PhaseUse, Results, Stripe, Totals, Tract},
+    results::{Painting, PhaseUse, Results, Totals, Tract},
     scan::{Place, Scan, Test},
+    spans::Span,
+    stretches::Change,
 };
 use crate::{Execution, identity, unchanged::Unchanged, warnings};
 
@@ -44,7 +48,7 @@ pub fn fit(config: &Config, execution: &Execution) -> Result<Results> {
 
 /// The workers and the checkpoint of a job, which last until its results are safe.
 pub(crate) struct Running {
-    engine: Engine,
+    pub engine: Engine,
     checkpoint: CheckpointWriter<Progress>,
 }
 
@@ -100,7 +104,7 @@ pub(crate) fn fit_in(config: &Config, execution: &Execution, folder: &Path) -> R
     let calls = calling::run(&job, &*engine.load_local(&job)?, checkpoint.progress())?;
     tracing::info!("ancestry is called");
 
-    let (config, cluster, totals) = (config.clone(), engine.record(), Totals::default());
+    let (config, totals) = (config.clone(), Totals::default());
     let mut results = Results {
         config,
         settings,
@@ -112,7 +116,6 @@ pub(crate) fn fit_in(config: &Config, execution: &Execution, folder: &Path) -> R
         years_bp,
         confusion: Default::default(),
         totals,
-        cluster,
         calls,
         warnings: Vec::new(),
     };

@@ -1,6 +1,12 @@
 //! Where an analysis runs, in this process or on workers.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
 use cohort::delegated::Readers;
 use dystruct::{
@@ -13,14 +19,16 @@ use crate::{
     cluster::{self, Cluster, Pool, Record, Remote},
     execution::{Execution, Stop},
     global::{Genotypes, Workers},
+    helpers::Helpers,
     local,
-    memory::{GlobalNeeds, LocalNeeds, Outputs, limits},
+    memory::{ChoreNeeds, GlobalNeeds, LocalNeeds, Outputs, limits},
 };
 
 /// The hardware of one analysis. Dropping it unfinished tells the workers that the job failed.
 pub struct Engine {
     pub(crate) cluster: Option<Cluster>,
     memory_limit: u64,
+    writing_bytes: AtomicUsize,
     stop: Stop,
 }
 
@@ -31,6 +39,7 @@ impl Engine {
         Ok(Self {
             cluster,
             memory_limit: limits::memory_limit(execution.memory),
+            writing_bytes: AtomicUsize::new(0),
             stop: execution.stop.clone(),
         })
     }
@@ -75,7 +84,17 @@ impl Engine {
                 Box::new(local::InProcess { model: job.model, width })
             }
         };
+        self.writing_bytes.store(needs.writing(workers.width()), Relaxed);
         Ok(Box::new(Stoppable { workers, stop: &self.stop }))
+    }
+
+    /// Whoever formats the results of that job, within the memory that was stated for it.
+    pub fn formatters(&self, needs: ChoreNeeds, is_worth_sending: bool) -> Helpers<'_> {
+        Helpers::new(
+            self.cluster.as_ref().filter(|_| is_worth_sending),
+            needs,
+            self.writing_bytes.load(Relaxed),
+        )
     }
 
     /// The memory for work that comes before a job is sized. Most is left for what that work makes.

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use alloy::{Builders, Built, Step};
-use parking_lot::Mutex;
+use stripes::{Rows, Stripe};
 use worker::chores::{Chore, Outcome};
 
 use crate::{Engine, cluster::Cluster, memory::ChoreNeeds};
@@ -16,8 +16,6 @@ pub struct Helpers<'a> {
     cluster: Option<&'a Cluster>,
     needs: ChoreNeeds,
     width: usize,
-    /// There is room for what comes back from many workers, but not to do as many chores here.
-    falling_back: Mutex<()>,
 }
 
 impl<'a> Helpers<'a> {
@@ -27,7 +25,7 @@ impl<'a> Helpers<'a> {
             cluster.map(|cluster| (cluster, cluster.chores_at_once(needs))).filter(|(_, width)| *width > 0);
         let (cluster, width) = helped.unzip();
         let width = needs.at_once(width.unwrap_or_else(rayon::current_num_threads), room);
-        Self { cluster, needs, width, falling_back: Mutex::new(()) }
+        Self { cluster, needs, width }
     }
 
     /// How many chores keep them busy. It never changes a result.
@@ -35,12 +33,16 @@ impl<'a> Helpers<'a> {
         self.width
     }
 
+    /// The rows of each of the stripe's files.
+    pub fn format(&self, stripe: Stripe) -> Vec<Rows> {
+        match self.run(Chore::Format(Box::new(stripe))) {
+            Outcome::Formatted(rows) => rows,
+            Outcome::Built(_) => unreachable!("the outcome was accepted"),
+        }
+    }
+
     fn run(&self, chore: Chore) -> Outcome {
-        let Some(cluster) = self.cluster else { return chore.run() };
-        cluster.delegate(&chore, self.needs).unwrap_or_else(|| {
-            let _alone = self.falling_back.lock();
-            chore.run()
-        })
+        self.cluster.and_then(|cluster| cluster.delegate(&chore, self.needs)).unwrap_or_else(|| chore.run())
     }
 }
 
@@ -56,8 +58,10 @@ impl Builders for Engine {
         }
         let mut all = Vec::from_iter(steps.iter().map(|_| None));
         let Ok(()) = threads::for_each(steps.into_iter().zip(&mut all), helpers.width, |(step, slot)| {
-            let Outcome::Built(built) = helpers.run(Chore::Build(Box::new(step)));
-            *slot = Some(built);
+            match helpers.run(Chore::Build(Box::new(step))) {
+                Outcome::Built(built) => *slot = Some(built),
+                Outcome::Formatted(_) => unreachable!("the outcome was accepted"),
+            }
             Ok::<_, Infallible>(())
         });
         all.into_iter().flatten().collect()

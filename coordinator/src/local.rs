@@ -16,6 +16,7 @@ use worker::local::{Answer, Goal, Task};
 
 use self::results::Entry;
 pub use self::results::Results;
+pub(crate) use self::results::layout;
 
 /// A cohort of up to this many batches is its own sample,
 const MAX_HELD_BATCHES: usize = 16;

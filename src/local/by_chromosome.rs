@@ -86,8 +86,7 @@ impl Results {
         let all = &self.inputs.genome.chromosomes;
         let (mut chromosomes, mut autosomes, mut x_excess) =
             (vec![Mean::default(); all.len()], Mean::default(), Mean::default());
-        self.for_each_person(|painting| {
-            let parts = painting.by_chromosome();
+        let mut add = |parts: Vec<Part>| {
             for part in &parts {
                 part.chromosome.map_or(&mut autosomes, |index| &mut chromosomes[index]).add(&part.shares);
             }
@@ -96,6 +95,11 @@ impl Results {
                 x_excess
                     .add(&x.shares.iter().zip(&rest.shares).map(|(x, rest)| x - rest).collect::<Vec<_>>());
             }
+        };
+        let parts =
+            |paintings: Vec<Painting>| Ok(Vec::from_iter(paintings.iter().map(Painting::by_chromosome)));
+        self.map_people(parts, |people| {
+            people.into_iter().for_each(&mut add);
             Ok(())
         })?;
         Ok(ChromosomeMeans { chromosomes, autosomes, x_excess })

@@ -11,6 +11,7 @@ use cohort::{
     local::{Input, LabelSource, MapSource, QueryPloidy},
 };
 use serde::Serialize;
+use stripes::Table;
 
 /// The inputs and settings of a local analysis. Each field is the flag of its name, and `None` is its default.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -240,12 +241,20 @@ impl Config {
         self.generation_years.unwrap_or(crate::global::Config::default().generation_years)
     }
 
+    /// What is to be written from stripes.
+    pub(crate) fn tables(&self) -> Vec<Table> {
+        let table = |output: &Output| match output {
+            Output::Pairs => Some(Table::Pairs),
+            Output::Fb => Some(Table::Fb),
+            Output::Vcf => Some(Table::Vcf),
+            Output::Tractor => Some(Table::Tractor),
+            Output::Frequencies => Some(Table::Frequencies),
+            Output::Indexed => None,
+        };
+        self.write.iter().filter_map(table).collect()
+    }
+
     pub(super) fn extras(&self) -> Extras {
-        let wants = |output| self.write.contains(&output);
-        Extras {
-            pairs: wants(Output::Pairs),
-            marginals: wants(Output::Fb),
-            alleles: wants(Output::Vcf) || wants(Output::Tractor) || wants(Output::Frequencies),
-        }
+        Table::extras(&self.tables())
     }
 }

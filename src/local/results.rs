@@ -2,13 +2,10 @@
 
 use std::ops::Range;
 
-use alloy::{
-    Assumptions, CallKind, ChromosomeCalls, Confusion, LikelihoodWord, Model, PersonCalls, PersonStretch,
-    Screened, Settings, WORD,
-};
+use alloy::{Assumptions, CallKind, Confusion, Model, PersonCalls, Screened, Settings};
 use anyhow::Result;
 use cohort::local::{Chromosome, Inputs, Person};
-use coordinator::{cluster::Record, local::Results as StoredCalls};
+use coordinator::local::Results as StoredCalls;
 use formats::fingerprint::Fingerprint;
 use rayon::prelude::*;
 
@@ -35,7 +32,6 @@ pub struct Results {
     pub(crate) settings: Settings,
     pub(crate) fingerprints: Vec<Fingerprint>,
     pub(crate) model: Model,
-    pub(crate) cluster: Option<Record>,
     pub(super) calls: StoredCalls,
 }
 
@@ -99,51 +95,6 @@ impl Painting<'_> {
     }
 }
 
-/// Everyone's calls on a stretch of a chromosome.
-pub struct Stripe<'a> {
-    /// The index of the chromosome.
-    pub index: usize,
-    /// The chromosome.
-    pub chromosome: &'a Chromosome,
-    /// For each window that has a site, its index in the stripe and its sites.
-    pub windows: Vec<(usize, Range<usize>)>,
-    /// The chromosome's column at which the stripe's alleles start.
-    pub first_column: usize,
-    n_populations: usize,
-    batches: Vec<ChromosomeCalls>,
-    /// By batch, if there are likelihoods and alleles were asked for.
-    likelihoods: Vec<Vec<LikelihoodWord>>,
-}
-
-impl Stripe<'_> {
-    /// One person's calls.
-    #[inline]
-    pub fn of(&self, person: &Person) -> PersonStretch<'_> {
-        self.batches[person.batch].person(person.lane, self.n_populations)
-    }
-
-    /// The likelihoods of 0, 1 and 2 copies of the allele of `column`, if the person's genotype is in doubt and not
-    /// missing. The results must have alleles.
-    #[inline]
-    pub(crate) fn likelihoods(&self, person: &Person, column: usize) -> Option<[f32; 3]> {
-        let column = column - self.first_column;
-        if person.kinds[self.index] != CallKind::Uncertain {
-            return None;
-        }
-        if person.doubt.has_likelihoods {
-            let given = self.likelihoods[person.batch][column / WORD][column % WORD][person.lane];
-            return given.likeliest().map(|_| given.values());
-        }
-        let [first, second] = self.of(person).alleles(column)?;
-        Some(person.doubt.of_call(usize::from(first) + usize::from(second)))
-    }
-
-    /// Whether nobody's ancestry differs between two windows.
-    pub fn is_unchanged(&self, first: usize, second: usize) -> bool {
-        self.batches.iter().all(|batch| batch.ancestries[first] == batch.ancestries[second])
-    }
-}
-
 impl Results {
     /// Each population's share of the cohort: given, or else the mean of the calls.
     pub fn proportions(&self) -> &[f64] {
@@ -157,7 +108,7 @@ impl Results {
 
     /// Records what the model made of each person whose heterozygotes are absent or in doubt.
     pub(super) fn settle_kinds(&mut self) -> Result<()> {
-        for people in self.inputs.cohort.people.chunk_by_mut(|a, b| a.batch == b.batch) {
+        self.inputs.cohort.people.par_chunk_by_mut(|a, b| a.batch == b.batch).try_for_each(|people| {
             let calls = self.calls.people(people[0].batch)?;
             for person in people {
                 let kinds = person.kinds.iter_mut().zip(&calls[person.lane].kinds);
@@ -166,21 +117,35 @@ impl Results {
                 settled.for_each(|(kind, settled)| *kind = *settled);
                 person.doubt = calls[person.lane].doubt;
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// Visits every person, in the order of the input.
     pub fn for_each_person(&self, mut visit: impl FnMut(Painting) -> Result<()>) -> Result<()> {
-        let cohort = &self.inputs.cohort;
-        for batch in 0..cohort.n_batches() {
-            let calls = self.calls.people(batch)?;
-            cohort
-                .batch(batch)
-                .iter()
-                .try_for_each(|person| visit(self.paint(person, &calls[person.lane])))?;
-        }
-        Ok(())
+        self.map_people(Ok, |paintings| paintings.into_iter().try_for_each(&mut visit))
+    }
+
+    /// Does `work` on groups of people, on all threads, and hands the results to `take` in the order of the input.
+    pub(crate) fn map_people<'a, R: Send>(
+        &'a self,
+        work: impl Fn(Vec<Painting<'a>>) -> Result<R> + Sync,
+        take: impl FnMut(R) -> Result<()>,
+    ) -> Result<()> {
+        /// The stored calls of a group. Its paintings and rows take several times as much.
+        const GROUP_BYTES: usize = 128 << 10;
+        let (cohort, batches) = (&self.inputs.cohort, Vec::from_iter(0..self.inputs.cohort.n_batches()));
+        let paint = |batches: &&[usize]| {
+            let mut paintings = Vec::new();
+            for &batch in *batches {
+                let calls = self.calls.people(batch)?;
+                paintings
+                    .extend(cohort.batch(batch).iter().map(|person| self.paint(person, &calls[person.lane])));
+            }
+            work(paintings)
+        };
+        let groups = Vec::from_iter(batches.chunks(GROUP_BYTES.div_ceil(self.calls.people_bytes())));
+        threads::streamed(&groups, rayon::current_num_threads(), paint, take)
     }
 
     fn paint<'a>(&'a self, person: &'a Person, calls: &PersonCalls) -> Painting<'a> {
@@ -209,44 +174,8 @@ impl Results {
         }
     }
 
-    /// Visits the genome in order, in stripes of a few megabytes.
-    pub fn for_each_stripe(&self, mut visit: impl FnMut(&Stripe) -> Result<()>) -> Result<()> {
-        const STRIPE_BYTES: usize = 4 << 20;
-        /// Smaller reads would be slow, so a large cohort has larger stripes.
-        const MIN_WINDOWS: usize = 16;
-        let (n_batches, chromosomes) = (self.inputs.cohort.n_batches(), &self.inputs.genome.chromosomes);
-        let has_likelihoods = self.config.extras().alleles && self.inputs.cohort.has_likelihoods();
-        let window_bytes =
-            self.calls.window_bytes() + usize::from(has_likelihoods) * size_of::<LikelihoodWord>();
-        let len = (STRIPE_BYTES / window_bytes / n_batches).max(MIN_WINDOWS);
-        for (index, (chromosome, modelled)) in chromosomes.iter().zip(self.model.chromosomes()).enumerate() {
-            tracing::info!(target: "progress", done = index, total = chromosomes.len(), "chromosomes written");
-            let n_windows = modelled.windows().len();
-            for range in (0..n_windows).step_by(len).map(|start| start..n_windows.min(start + len)) {
-                let markers = &chromosome.markers[chromosome.markers_at(self.sites(index, range.clone()))];
-                let Some((first, last)) = markers.first().zip(markers.last()) else { continue };
-                let words = first.columns.start / WORD..last.columns.end.div_ceil(WORD);
-                let windows = range.clone().map(|window| self.sites(index, window..window + 1)).enumerate();
-                let read = |batch| self.calls.stretch(batch, index, &range, &words);
-                let likelihoods = (0..n_batches).filter(|_| self.config.extras().alleles);
-                let likelihoods =
-                    likelihoods.map(|batch| self.inputs.cohort.likelihoods(batch, index, words.clone()));
-                visit(&Stripe {
-                    likelihoods: likelihoods.collect::<Result<_, _>>()?,
-                    index,
-                    chromosome,
-                    windows: windows.filter(|(_, sites)| !sites.is_empty()).collect(),
-                    first_column: words.start * WORD,
-                    n_populations: self.inputs.populations.len(),
-                    batches: (0..n_batches).into_par_iter().map(read).collect::<Result<_, _>>()?,
-                })?;
-            }
-        }
-        Ok(())
-    }
-
     /// The sites that take the calls of some windows of a chromosome.
-    fn sites(&self, chromosome: usize, windows: Range<usize>) -> Range<usize> {
+    pub(super) fn sites(&self, chromosome: usize, windows: Range<usize>) -> Range<usize> {
         let (all, n_sites) = (
             self.model.chromosomes()[chromosome].windows(),
             self.inputs.genome.chromosomes[chromosome].sites.len(),

@@ -10,7 +10,7 @@ use formats::chromosome::Kind;
 
 pub use self::null::Test;
 use self::null::{Genome, Observation};
-use super::results::{Painting, Results};
+use super::results::{Painting, Results, Tract};
 
 /// The length of a place, in cM: well under that of the tracts that the method can find.
 const PLACE_CM: f64 = 0.5;
@@ -62,7 +62,6 @@ struct Expectation {
 /// One chromosome's places and sums.
 struct Tally {
     sites: Vec<Range<usize>>,
-    middles: Vec<u32>,
     /// By population and place; at first, each is the difference from the place before.
     sums: Vec<Vec<Sums>>,
     expectations: Vec<Expectation>,
@@ -76,11 +75,15 @@ impl Tally {
             sites.push(std::mem::replace(&mut start, end)..end);
         }
         Self {
-            middles: sites.iter().map(|sites| all[sites.start.midpoint(sites.end)].pos).collect(),
             sums: vec![vec![Sums::default(); sites.len() + 1]; n_populations],
             expectations: vec![Expectation::default(); n_populations],
             sites,
         }
+    }
+
+    /// The position at which each place is read.
+    fn middles(&self, chromosome: &Chromosome) -> Vec<u32> {
+        self.sites.iter().map(|sites| chromosome.sites[sites.start.midpoint(sites.end)].pos).collect()
     }
 
     fn accumulate(&mut self) {
@@ -107,15 +110,24 @@ impl Tally {
     }
 }
 
+/// The first place that each tract covers, and the first after it.
+fn covered(middles: &[Vec<u32>], painting: &Painting) -> Vec<[usize; 2]> {
+    let of_tract = |&Tract { call, bp: [first, last], .. }: &Tract| {
+        let middles = &middles[call.chromosome as usize];
+        [middles.partition_point(|&middle| middle < first), middles.partition_point(|&middle| middle <= last)]
+    };
+    painting.tracts.iter().map(of_tract).collect()
+}
+
 /// A person weighs as the square root of their calls, since the errors of their tracts fall about so.
 /// A sparser array in part of the cohort then moves the shares less.
-fn add(tallies: &mut [Tally], painting: &Painting) {
+fn add(tallies: &mut [Tally], painting: &Painting, covered: &[[usize; 2]]) {
     let weight = (painting.person.n_calls as f64).sqrt();
-    for tract in &painting.tracts {
+    for (tract, &[first, end]) in painting.tracts.iter().zip(covered) {
         let tally = &mut tallies[tract.call.chromosome as usize];
         let sums = &mut tally.sums[usize::from(tract.call.population)];
-        for (bp, sign) in [(u64::from(tract.bp[0]), 1.0), (u64::from(tract.bp[1]) + 1, -1.0)] {
-            let sums = &mut sums[tally.middles.partition_point(|&middle| u64::from(middle) < bp)];
+        for (place, sign) in [(first, 1.0), (end, -1.0)] {
+            let sums = &mut sums[place];
             sums.called += sign * weight;
             sums.doubt += sign * weight * f64::from(1.0 - tract.call.posterior);
         }
@@ -137,10 +149,17 @@ impl Results {
         let (chromosomes, n_populations) = (&self.inputs.genome.chromosomes, self.inputs.populations.len());
         let mut tallies: Vec<_> =
             chromosomes.iter().map(|chromosome| Tally::new(chromosome, n_populations)).collect();
-        self.for_each_person(|painting| {
-            add(&mut tallies, &painting);
-            Ok(())
-        })?;
+        let middles = Vec::from_iter(
+            tallies.iter().zip(chromosomes).map(|(tally, chromosome)| tally.middles(chromosome)),
+        );
+        let place = |painting| (covered(&middles, &painting), painting);
+        self.map_people(
+            |paintings| Ok(Vec::from_iter(paintings.into_iter().map(place))),
+            |people| {
+                people.iter().for_each(|(covered, painting)| add(&mut tallies, painting, covered));
+                Ok(())
+            },
+        )?;
         tallies.iter_mut().for_each(Tally::accumulate);
 
         // X has another mean wherever admixture was sex-biased, so it is compared with itself alone.

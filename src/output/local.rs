@@ -16,6 +16,7 @@ use cohort::{
     dropped,
     local::{ReferencePerson, SavedModel},
 };
+use coordinator::Engine;
 use formats::{cell::text_cell, fingerprint::Fingerprint};
 use serde_json::{Map, Value, json};
 
@@ -27,7 +28,12 @@ use crate::{
 };
 
 /// Writes every file, and moves them into the folder.
-pub(crate) fn write(out: OutputFolder, destination: &Destination, results: &Results) -> Result<Vec<Kept>> {
+pub(crate) fn write(
+    out: OutputFolder,
+    destination: &Destination,
+    results: &Results,
+    engine: &Engine,
+) -> Result<Vec<Kept>> {
     out.write("reference_check.tsv", |file| write_confusion(file, results))?;
     out.write("reference_samples.tsv", |file| {
         write_reference_samples(
@@ -39,7 +45,7 @@ pub(crate) fn write(out: OutputFolder, destination: &Destination, results: &Resu
     })?;
     out.write("group_dates.tsv", |file| people::write_group_dates(file, results))?;
     people::write(&out, results)?;
-    sites::write(&out, results)?;
+    sites::write(&out, results, engine)?;
     out.write("dropped.tsv", |file| results.inputs.write_dropped(file))?;
     if results.config.write.contains(&Output::Indexed) {
         indexed::write(&out, results)?;
@@ -50,8 +56,9 @@ pub(crate) fn write(out: OutputFolder, destination: &Destination, results: &Resu
     let (scan, means) = (results.scan()?, results.chromosome_means()?);
     out.write("scan.tsv", |file| cohort_tables::write_scan(file, results, &scan))?;
     out.write("chromosomes.means.tsv", |file| cohort_tables::write_means(file, results, &means))?;
+    tracing::debug!("the tables are written");
     figures::write(&out, destination, results, &scan, &means)?;
-    let mut record = record(results);
+    let mut record = record(results, engine);
     record["scan"] = json!({ "threshold": scan.threshold });
     run_record::commit(out, destination, &results.fingerprints, record)
 }
@@ -99,7 +106,7 @@ fn write_reference_samples(
     })
 }
 
-fn record(results: &Results) -> Value {
+fn record(results: &Results, engine: &Engine) -> Value {
     let Results { inputs, totals, .. } = results;
     let date = totals.everyone.date();
     let by_population = |values: Value| -> Map<String, Value> {
@@ -127,6 +134,6 @@ fn record(results: &Results) -> Value {
         "fit": results.model.calibration(),
         "mean_clusters": results.model.mean_clusters(),
         "reference_check": { "stretch_cm": results.confusion.cm, "assigned": by_population(json!(results.confusion.shares)) },
-        "cluster": results.cluster,
+        "cluster": engine.record(),
     })
 }

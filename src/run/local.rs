@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use cohort::local::Input;
+use coordinator::Engine;
 
 use super::finished::Finished;
 use crate::{
@@ -44,7 +45,7 @@ pub fn local(config: &Config, execution: &Execution, destination: &Destination) 
             &[config.input()?.paths()?, Vec::from_iter(config.dates.clone())].concat(),
         )?;
         let (results, running) = fit_in(config, execution, out.path())?;
-        let kept = output::local::write(out, destination, &results)?;
+        let kept = output::local::write(out, destination, &results, &running.engine)?;
         running.finish(&results);
         let summary = summary::lines(&results);
         Ok(Finished::new(results, summary, kept, destination))
@@ -62,11 +63,13 @@ pub fn local_model(
         let (settings, input) =
             (config.settings()?, Input { query: config.reference.clone(), ..config.input()? });
         let out = OutputFolder::open(&destination.folder, COMMAND, &input.paths()?)?;
-        let model = reference::save(path, config, &input, &settings, out.path(), &())?;
+        let engine = Engine::start(execution)?;
+        let model = reference::save(path, config, &input, &settings, out.path(), &engine)?;
         let mut fingerprints = input.fingerprints()?;
         // The reference stood in for the query.
         fingerprints.remove(0);
         let kept = output::local::write_for_model(out, destination, &model, &fingerprints)?;
+        engine.finish();
         Ok(Finished::new((), vec![summary::model_saved(path)], kept, destination))
     })
 }

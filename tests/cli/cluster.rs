@@ -234,8 +234,11 @@ fn local_gives_the_same_bytes_on_any_number_of_workers() {
     sandbox.run(&format!("{line} -o alone"));
     for n_workers in [1, 2, 5] {
         run_on_workers(&sandbox, &format!("{line} -o out"), n_workers);
-        assert_same_bytes(&sandbox, &["ancestry.msp.tsv", "tracts.tsv", "global.tsv", "pairs.tsv.gz"]);
-        assert_eq!(sandbox.json("out/run.json")["cluster"]["chores"], 2);
+        assert_same_bytes(
+            &sandbox,
+            &["ancestry.msp.tsv", "tracts.tsv", "global.tsv", "pairs.tsv.gz", "ancestry.anc.vcf.gz"],
+        );
+        assert_eq!(sandbox.json("out/run.json")["cluster"]["chores"], 4);
     }
     sandbox.refuses(&format!("{line} -o out --memory 1M"), &["this run needs", "the limit is 1 MB"]);
 }

@@ -2,12 +2,15 @@
 
 use alloy::{Built, Step};
 use serde::{Deserialize, Serialize};
+use stripes::{Rows, Stripe};
 
 /// One piece of such work.
 #[derive(Deserialize, Serialize)]
 pub enum Chore {
     /// A step in building a chromosome's model.
     Build(Box<Step>),
+    /// The rows of a stripe.
+    Format(Box<Stripe>),
 }
 
 /// The result of a [`Chore`].
@@ -15,6 +18,8 @@ pub enum Chore {
 pub enum Outcome {
     /// For [`Chore::Build`].
     Built(Built),
+    /// For [`Chore::Format`], by file.
+    Formatted(Vec<Rows>),
 }
 
 impl Chore {
@@ -22,6 +27,7 @@ impl Chore {
     pub fn run(self) -> Outcome {
         match self {
             Chore::Build(step) => Outcome::Built(step.run()),
+            Chore::Format(stripe) => Outcome::Formatted(stripe.rows()),
         }
     }
 
@@ -29,6 +35,8 @@ impl Chore {
     pub fn accepts(&self, outcome: &Outcome) -> bool {
         match (self, outcome) {
             (Chore::Build(step), Outcome::Built(built)) => step.accepts(built),
+            (Chore::Format(stripe), Outcome::Formatted(rows)) => rows.len() == stripe.n_files(),
+            _ => false,
         }
     }
 }

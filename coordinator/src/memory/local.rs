@@ -3,7 +3,7 @@
 use alloy::{BATCH, GenotypeWord, LikelihoodWord};
 
 use super::{Bytes, Error, Process, Remedy, figure_bytes, worker_base_bytes};
-use crate::local::{Job, n_fitted_batches};
+use crate::local::{Job, layout, n_fitted_batches};
 
 /// The figures that may be drawn at once.
 const N_FIGURES: usize = 8;
@@ -16,8 +16,10 @@ const LINK_BYTES: usize = 4 << 20;
 #[derive(Clone, Copy, Debug)]
 pub struct LocalNeeds {
     model: usize,
-    /// A batch and its answer, each encoded and not.
+    /// A batch that is worked on, with its evidence and its calls.
     per_task: usize,
+    /// One that is on its way, or whose answer is.
+    per_message: usize,
     per_thread: usize,
     /// The coordinator, with its inputs and the model.
     process: Process,
@@ -35,7 +37,10 @@ impl LocalNeeds {
         let word_bytes =
             size_of::<GenotypeWord>() + usize::from(source.has_likelihoods()) * size_of::<LikelihoodWord>();
         let n_words: usize = model.chromosomes().iter().map(|chromosome| chromosome.n_words()).sum();
+        let n_held = n_fitted_batches(model, n_batches);
+        let travelling = n_words * word_bytes + n_held.min(1) * model.evidence_bytes();
         Self {
+            per_message: 3 * (travelling + layout(model, extras).1),
             model: model.bytes(),
             per_task: 4 * (model.evidence_bytes() + n_words * word_bytes),
             per_thread: model.scratch_bytes(assumptions.n_states(model.n_populations()), extras),
@@ -43,7 +48,7 @@ impl LocalNeeds {
             figures: figure_bytes(N_FIGURES)
                 + n_batches * BATCH * (PERSON_BYTES[0] + model.n_populations() * PERSON_BYTES[1]),
             worker_base: worker_base_bytes(),
-            held: n_fitted_batches(model, n_batches) * model.evidence_bytes(),
+            held: n_held * model.evidence_bytes(),
             n_batches,
         }
     }
@@ -73,17 +78,24 @@ impl LocalNeeds {
     }
 
     pub(crate) fn coordinator(&self, n_tasks: usize) -> u64 {
-        self.peak(self.encoded_model() + n_tasks * self.per_task) + LINK_BYTES as u64
+        self.peak(self.encoded_model() + n_tasks * self.per_message) + LINK_BYTES as u64
     }
 
     pub(crate) fn worker(&self, threads: usize, n_tasks: usize) -> u64 {
-        let working = threads * self.per_thread + n_tasks * self.per_task;
+        let running = n_tasks.min(threads);
+        let working =
+            threads * self.per_thread + running * self.per_task + (n_tasks - running) * self.per_message;
         (self.worker_base + self.model + self.encoded_model().max(working)) as u64
     }
 
     /// The most batches to give a worker: one for each thread, and one on its way.
     pub(crate) fn worker_tasks(&self, threads: usize, limit: u64) -> usize {
         (1..=threads + 1).rev().find(|&n_tasks| self.worker(threads, n_tasks) <= limit).unwrap_or(0)
+    }
+
+    /// What the stated memory leaves for rows to be formatted in, which is done after the calls and before the figures.
+    pub(crate) fn writing(&self, n_tasks: usize) -> usize {
+        self.figures.max(n_tasks * self.per_message)
     }
 
     /// The allocator keeps up to about two thirds of the `working` bytes while the figures are drawn.

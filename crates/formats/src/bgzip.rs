@@ -5,7 +5,7 @@ use libdeflater::{CompressionLvl, Compressor, crc32};
 /// The empty block with which a whole file ends.
 pub const END: [u8; 28] = *b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0\x1b\0\x03\0\0\0\0\0\0\0\0\0";
 /// So much text fits a block even if it does not compress.
-const BLOCK_BYTES: usize = 0xff00;
+pub const BLOCK_BYTES: usize = 0xff00;
 
 /// The blocks of `text`. Those of several texts may follow each other in a file.
 pub fn compress(text: &[u8]) -> Vec<u8> {

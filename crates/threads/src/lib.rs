@@ -4,6 +4,7 @@
 //! that uses the library, and its warnings would be missing from the run's results.
 
 use std::{
+    collections::VecDeque,
     iter, mem, panic,
     sync::{Barrier, mpsc},
     thread,
@@ -75,6 +76,35 @@ pub fn in_order<J: Sync, R, E: Send>(
         drop(due);
         changed.notify_all();
         outcome.unwrap_or_else(|cause| panic::resume_unwind(cause))
+    })
+}
+
+/// Runs `work` on each job, on `width` threads of their own, while the calling thread passes the results to `take` in
+/// the jobs' order. The work may block, but not on another job. At most `width` results wait.
+pub fn streamed<J: Sync, R: Send, E: Send>(
+    jobs: &[J],
+    width: usize,
+    work: impl Fn(&J) -> Result<R, E> + Sync,
+    mut take: impl FnMut(R) -> Result<(), E>,
+) -> Result<(), E> {
+    let (width, work) = (width.min(jobs.len()), &work);
+    if width <= 1 {
+        return jobs.iter().try_for_each(|job| take(work(job)?));
+    }
+    pool(width).expect("the system can start threads").in_place_scope_fifo(|scope| {
+        let mut begun = jobs.iter().map(|job| {
+            let (sender, result) = mpsc::sync_channel(1);
+            scope.spawn_fifo(move |_| _ = sender.send(work(job)));
+            result
+        });
+        let mut due = VecDeque::from_iter(begun.by_ref().take(width));
+        // A job that gives no result has panicked, which the scope passes on.
+        while let Some(Ok(result)) = due.pop_front().map(|result| result.recv()) {
+            let result = result?;
+            due.extend(begun.next());
+            take(result)?;
+        }
+        Ok(())
     })
 }
 
@@ -151,13 +181,16 @@ mod tests {
             Ok(job)
         };
         let mut taken = Vec::new();
-        let outcome = in_order(&jobs, 4, slow_first, |job| {
+        let mut take = |job| {
             taken.push(job);
             if job == 7 { Err("refused") } else { Ok(()) }
-        });
-        assert_eq!((outcome, &taken[..]), (Err("refused"), &jobs[..8]));
+        };
+        assert_eq!(in_order(&jobs, 4, slow_first, &mut take), Err("refused"));
+        assert_eq!(streamed(&jobs, 4, slow_first, &mut take), Err("refused"));
+        assert_eq!(taken, jobs[..8].repeat(2));
         let work = |&job: &u64| if job == 2 { panic!("on purpose") } else { Ok::<_, ()>(()) };
         assert!(panic::catch_unwind(|| in_order(&jobs, 4, work, Ok)).is_err());
+        assert!(panic::catch_unwind(|| streamed(&jobs, 4, work, Ok)).is_err());
     }
 
     #[test]

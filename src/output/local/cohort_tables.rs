@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use formats::cell::text_cell;
 
 use crate::{
-    local::{ChromosomeMeans, Results, Scan, Test},
+    local::{ChromosomeMeans, Painting, Results, Scan, Test},
     output::OutputFolder,
 };
 
@@ -68,15 +68,20 @@ pub fn write_by_chromosome(out: &OutputFolder, results @ Results { inputs, .. }:
     let mut write = || -> Result<()> {
         let names: Vec<_> = inputs.populations.iter().map(|name| text_cell(name)).collect();
         writeln!(file, "sample\tchrom\tcm\t{}", names.join("\t"))?;
-        results.for_each_person(|painting| {
-            for part in painting.by_chromosome() {
-                let chrom = part.chromosome.map_or(AUTOSOMES, |index| &inputs.genome.chromosomes[index].name);
-                write!(file, "{}\t{}\t{:.2}", text_cell(&painting.person.id), text_cell(chrom), part.cm)?;
-                part.shares.iter().try_for_each(|share| write!(file, "\t{share:.4}"))?;
-                writeln!(file)?;
+        let format = |paintings: Vec<Painting>| {
+            let mut rows = Vec::new();
+            for painting in &paintings {
+                for part in painting.by_chromosome() {
+                    let chrom =
+                        part.chromosome.map_or(AUTOSOMES, |index| &inputs.genome.chromosomes[index].name);
+                    write!(rows, "{}\t{}\t{:.2}", text_cell(&painting.person.id), text_cell(chrom), part.cm)?;
+                    part.shares.iter().try_for_each(|share| write!(rows, "\t{share:.4}"))?;
+                    writeln!(rows)?;
+                }
             }
-            Ok(())
-        })?;
+            Ok(rows)
+        };
+        results.map_people(format, |rows| Ok(file.write_all(&rows)?))?;
         Ok(file.flush()?)
     };
     write().with_context(|| format!("{}: cannot write", out.path().join(NAME).display()))

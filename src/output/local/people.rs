@@ -1,6 +1,9 @@
 //! The tables that run person by person: tracts, genome-wide shares, parents, and how each sample fared.
 
-use std::{fmt::Write as _, io::Write};
+use std::{
+    fmt::{self, Write as _},
+    io::Write,
+};
 
 use alloy::{CallKind, Doubt, Undated};
 use anyhow::{Context, Result};
@@ -40,10 +43,17 @@ pub fn write(out: &OutputFolder, results: &Results) -> Result<()> {
         })
     };
     let mut files = tables.iter().map(|(name, _)| create(name)).collect::<Result<Vec<_>>>()?;
-    let mut rows: Vec<String> = tables.iter().map(|(_, header)| format!("{header}\n")).collect();
     let unwritable = |name: &str| format!("{}: cannot write", out.path().join(name).display());
 
-    results.for_each_person(|painting| {
+    let mut write = |rows: Vec<String>| {
+        let mut all = files.iter_mut().zip(rows).zip(&tables);
+        all.try_for_each(|((file, rows), (name, _))| {
+            file.write_all(rows.as_bytes()).with_context(|| unwritable(name))
+        })
+    };
+    write(tables.iter().map(|(_, header)| format!("{header}\n")).collect())?;
+
+    let push_rows = |rows: &mut [String], painting: &Painting| {
         let id = text_cell(&painting.person.id);
         for Tract { call, chromosome, bp: [start, end], cm: [from, to] } in
             painting.tracts.iter().filter(|_| has_tracts)
@@ -56,7 +66,7 @@ pub fn write(out: &OutputFolder, results: &Results) -> Result<()> {
             )?;
         }
         writeln!(rows[1], "{id}{}", cells(&painting.shares))?;
-        writeln!(rows[2], "{id}\t{}", sample_cells(&painting, results))?;
+        writeln!(rows[2], "{id}\t{}", sample_cells(painting, results))?;
         for (number, parent) in
             painting.calls.parents.iter().enumerate().filter(|_| results.config.separate_parents)
         {
@@ -67,12 +77,14 @@ pub fn write(out: &OutputFolder, results: &Results) -> Result<()> {
                 cells(&parent.proportions(names.len()))
             )?;
         }
-        for ((file, rows), (name, _)) in files.iter_mut().zip(&mut rows).zip(&tables) {
-            file.write_all(rows.as_bytes()).with_context(|| unwritable(name))?;
-            rows.clear();
-        }
-        Ok(())
-    })?;
+        fmt::Result::Ok(())
+    };
+    let format = |paintings: Vec<Painting>| {
+        let mut rows = vec![String::new(); tables.len()];
+        paintings.iter().try_for_each(|painting| push_rows(&mut rows, painting))?;
+        Ok(rows)
+    };
+    results.map_people(format, write)?;
     files
         .iter_mut()
         .zip(&tables)

@@ -1,76 +1,60 @@
-//! The files that run along the genome, with everyone on each row. They are written together, from
-//! stripes of the results that hold a stretch of a chromosome for the whole cohort.
+//! The files that run along the genome, with everyone on each row.
 
-mod alleles;
-mod frequencies;
+mod headers;
 mod msp;
-mod posteriors;
 mod sink;
 
 use anyhow::Result;
-use cohort::local::Inputs;
+use coordinator::{Engine, memory::ChoreNeeds};
+use stripes::Table;
 
+use self::sink::Sink;
 use crate::{
-    local::{Large, Output, Results, Stripe},
+    local::{Large, Output, Results},
     output::OutputFolder,
 };
 
-/// One kind of output.
-trait Writer {
-    /// Stripes come in order.
-    fn add(&mut self, inputs: &Inputs, stripe: &Stripe) -> Result<()>;
-
-    fn finish(self: Box<Self>) -> Result<()>;
-}
-
-pub fn write(out: &OutputFolder, results: &Results) -> Result<()> {
-    let inputs = &results.inputs;
-    let mut writers: Vec<Box<dyn Writer>> = Vec::new();
+pub fn write(out: &OutputFolder, results: &Results, engine: &Engine) -> Result<()> {
     if !results.config.skip.contains(&Large::Msp) {
-        let has_choice = !results.config.selection.chromosomes.is_empty();
-        writers.push(Box::new(msp::Msp::create(out, inputs, has_choice)?));
+        msp::write(out, results)?;
     }
-    for output in &results.config.write {
-        writers.push(match output {
-            Output::Pairs => Box::new(posteriors::Pairs::create(out, inputs)?),
-            Output::Fb => Box::new(posteriors::Fb::create(out, results)?),
-            Output::Vcf => Box::new(alleles::Vcf::create(out, inputs)?),
-            Output::Tractor => Box::new(alleles::Tractor::create(out, inputs)?),
-            Output::Frequencies => Box::new(frequencies::Frequencies::create(out, inputs)?),
-            Output::Indexed => continue,
-        });
+    if results.config.write.contains(&Output::Fb) {
+        write_rfmix_shares(out, results)?;
     }
-    if writers.is_empty() {
-        return Ok(());
-    }
-    results.for_each_stripe(|stripe| writers.iter_mut().try_for_each(|writer| writer.add(inputs, stripe)))?;
-    writers.into_iter().try_for_each(Writer::finish)
+    let (compressed, plain): (Vec<_>, Vec<_>) =
+        results.config.tables().into_iter().partition(|table| table.is_compressed());
+    write_tables(out, results, engine, &plain)?;
+    write_tables(out, results, engine, &compressed)
 }
 
-/// The populations' names without the characters that part the fields of other programs' headers.
-fn plain_names(inputs: &Inputs) -> Vec<String> {
-    let is_separator = |c: char| c.is_whitespace() || c.is_control() || ",=<>:/\"".contains(c);
-    let mut names: Vec<String> = Vec::new();
-    for name in &inputs.populations {
-        let mut name = name.replace(is_separator, "_");
-        while names.contains(&name) {
-            name.push('_');
-        }
-        names.push(name);
-    }
-    names
+/// Writes tables together, from the same stripes.
+fn write_tables(out: &OutputFolder, results: &Results, engine: &Engine, tables: &[Table]) -> Result<()> {
+    let Some(first) = tables.first() else { return Ok(()) };
+    let files = tables.iter().flat_map(|&table| headers::files(table, &results.inputs));
+    let mut sinks =
+        files.map(|(name, header)| Sink::create(out, &name, &header)).collect::<Result<Vec<_>>>()?;
+    let spans = results.spans(tables);
+    let needs =
+        ChoreNeeds::new(spans.iter().map(|span| span.bytes).max().unwrap_or(0), results.model.bytes());
+    // Plain text takes longer to receive than to make.
+    let (helpers, mut done) = (engine.formatters(needs, first.is_compressed()), 0);
+    let format = |span: &_| Ok(helpers.format(results.stripe(span, tables)?));
+    threads::streamed(&spans, helpers.width(), format, |rows| {
+        done += 1;
+        tracing::info!(target: "progress", done, total = spans.len(), "stripes written");
+        sinks.iter_mut().zip(rows).try_for_each(|(sink, rows)| sink.write(&rows.0))
+    })?;
+    sinks.into_iter().try_for_each(Sink::finish)
 }
 
-/// `A=0` and so on, for a header.
-fn population_codes(inputs: &Inputs, separator: &str) -> String {
-    let codes = plain_names(inputs).into_iter().enumerate().map(|(code, name)| format!("{name}={code}"));
-    codes.collect::<Vec<_>>().join(separator)
-}
-
-#[inline]
-fn push_code(text: &mut Vec<u8>, code: u8) {
-    if code >= 10 {
-        text.extend((code / 10).to_string().bytes());
-    }
-    text.push(b'0' + code % 10);
+/// RFMix's `.rfmix.Q`, which readers of its posteriors look for.
+fn write_rfmix_shares(out: &OutputFolder, results: &Results) -> Result<()> {
+    let names = headers::plain_names(&results.inputs).join("\t");
+    let header = format!("#rfmix diploid global ancestry .Q format output\n#sample\t{names}\n");
+    let mut sink = Sink::create(out, "ancestry.rfmix.Q", &header)?;
+    results.for_each_person(|painting| {
+        let cells: String = painting.shares.iter().map(|share| format!("\t{share:.5}")).collect();
+        sink.write(format!("{}{cells}\n", painting.person.id).as_bytes())
+    })?;
+    sink.finish()
 }

@@ -4,17 +4,18 @@
 //! reads on until a row of the variant's chromosome ends after the variant. One variant that no row passes
 //! would so use up the file, and give all later chromosomes the ancestries of the last row.
 
-use std::{collections::HashMap, ops::Range};
+use std::collections::HashMap;
 
 use alloy::CallKind;
 use anyhow::Result;
 use cohort::local::Inputs;
+use stripes::push_code;
 
-use super::{Stripe, Writer, population_codes, push_code, sink::Sink};
-use crate::output::OutputFolder;
-
-/// Sites, and the ancestries on them by person.
-type Stretch = (Range<usize>, Vec<[u8; 2]>);
+use super::{headers::population_codes, sink::Sink};
+use crate::{
+    local::{Change, Results},
+    output::OutputFolder,
+};
 
 /// The first six columns of the empty rows that go before each painted chromosome. They end after the query's
 /// unpainted variants, which the extractor then skips.
@@ -40,83 +41,71 @@ fn empty_rows(Inputs { query, genome, .. }: &Inputs) -> Vec<Vec<String>> {
     rows
 }
 
-fn push_row(text: &mut Vec<u8>, place: &str, ancestries: &[[u8; 2]]) {
-    text.extend(place.bytes());
-    for &code in ancestries.as_flattened() {
-        text.push(b'\t');
-        push_code(text, code);
+/// The cells of a row, which differ little from those of the row before.
+struct Cells {
+    codes: Vec<u8>,
+    text: Vec<u8>,
+    /// Whether every code has one digit, and so every cell its place.
+    is_even: bool,
+}
+
+impl Cells {
+    fn new(n_people: usize, n_populations: usize) -> Self {
+        Self { codes: vec![0; 2 * n_people], text: b"\t0".repeat(2 * n_people), is_even: n_populations <= 10 }
     }
-    text.push(b'\n');
-}
 
-pub struct Msp {
-    sink: Sink,
-    /// The stretch that the next stripe may lengthen.
-    open: Option<Stretch>,
-    /// By chromosome, those that are still to be written.
-    empty_rows: Vec<Vec<String>>,
-    /// Those of the last row, which an empty one repeats.
-    last_ancestries: Option<Vec<[u8; 2]>>,
-}
-
-impl Msp {
-    /// `has_choice` tells whether the user named the chromosomes.
-    pub fn create(out: &OutputFolder, inputs: &Inputs, has_choice: bool) -> Result<Msp> {
-        let haplotypes: String =
-            inputs.cohort.people.iter().map(|person| format!("\t{0}.0\t{0}.1", person.id)).collect();
-        let header = format!(
-            "#Subpopulation order/codes: {}\n#chm\tspos\tepos\tsgpos\tegpos\tn snps{haplotypes}\n",
-            population_codes(inputs, "\t")
-        );
-        // The extractor needs phase. A file of one chosen chromosome is for readers that take no other.
-        let is_phased = inputs.cohort.people.iter().any(|person| person.kinds.contains(&CallKind::Phased));
-        let is_for_extractor = is_phased && !(has_choice && inputs.genome.chromosomes.len() == 1);
-        Ok(Msp {
-            sink: Sink::create(out, "ancestry.msp.tsv", &header)?,
-            open: None,
-            empty_rows: if is_for_extractor { empty_rows(inputs) } else { Vec::new() },
-            last_ancestries: None,
-        })
-    }
-}
-
-impl Writer for Msp {
-    fn add(&mut self, inputs: &Inputs, stripe: &Stripe) -> Result<()> {
-        let (chromosome, people) = (stripe.chromosome, &inputs.cohort.people);
-        let mut stretches = Vec::from_iter(self.open.take());
-        let mut before = None;
-        for (window, sites) in stripe.windows.iter().cloned() {
-            let is_unchanged =
-                before.replace(window).is_some_and(|before| stripe.is_unchanged(before, window));
-            let ancestries = || people.iter().map(|person| stripe.of(person).ancestries(window));
-            match stretches.last_mut() {
-                Some((all, last)) if is_unchanged || ancestries().eq(last.iter().copied()) => {
-                    all.end = sites.end
-                }
-                _ => stretches.push((sites, ancestries().collect())),
-            }
+    fn apply(&mut self, changes: &[Change]) {
+        if self.is_even {
+            return changes
+                .iter()
+                .for_each(|change| self.text[2 * change.haplotype as usize + 1] = b'0' + change.population);
         }
-        self.open = stretches.pop_if(|(sites, _)| sites.end < chromosome.sites.len());
-        let Some((_, first_ancestries)) = stretches.first() else { return Ok(()) };
-        let row_bytes = 64 + 4 * people.len();
-        let empty = self.empty_rows.get_mut(stripe.index).map(std::mem::take).unwrap_or_default();
-        let repeated = self.last_ancestries.as_ref().unwrap_or(first_ancestries);
-        self.sink.write_rows(&empty, row_bytes, |place, text| push_row(text, place, repeated))?;
-        self.sink.write_rows(&stretches, row_bytes, |(sites, ancestries), text| {
-            let (first, end_cm) = (&chromosome.sites[sites.start], chromosome.end_of(sites).cm);
+        changes.iter().for_each(|change| self.codes[change.haplotype as usize] = change.population);
+        self.text.clear();
+        for &code in &self.codes {
+            self.text.push(b'\t');
+            push_code(&mut self.text, code);
+        }
+    }
+
+    fn write_row(&self, sink: &mut Sink, place: &str) -> Result<()> {
+        [place.as_bytes(), &self.text, b"\n"].into_iter().try_for_each(|part| sink.write(part))
+    }
+}
+
+pub fn write(out: &OutputFolder, results @ Results { inputs, .. }: &Results) -> Result<()> {
+    let (people, chromosomes) = (&inputs.cohort.people, &inputs.genome.chromosomes);
+    let haplotypes: String = people.iter().map(|person| format!("\t{0}.0\t{0}.1", person.id)).collect();
+    let header = format!(
+        "#Subpopulation order/codes: {}\n#chm\tspos\tepos\tsgpos\tegpos\tn snps{haplotypes}\n",
+        population_codes(inputs, "\t")
+    );
+    // The extractor needs phase. A file of one chosen chromosome is for readers that take no other.
+    let is_phased = people.iter().any(|person| person.kinds.contains(&CallKind::Phased));
+    let is_one_chosen = !results.config.selection.chromosomes.is_empty() && chromosomes.len() == 1;
+    let empty_rows = if is_phased && !is_one_chosen { empty_rows(inputs) } else { Vec::new() };
+
+    let mut sink = Sink::create(out, "ancestry.msp.tsv", &header)?;
+    let mut cells = Cells::new(people.len(), inputs.populations.len());
+    for (index, chromosome) in chromosomes.iter().enumerate() {
+        tracing::info!(target: "progress", done = index, total = chromosomes.len(), "chromosomes written");
+        results.for_each_stretch(index, |sites, changes| {
+            // An empty row repeats the row before it, or else the first.
+            if (index, sites.start) == (0, 0) {
+                cells.apply(changes);
+            }
+            let empty = empty_rows.get(index).filter(|_| sites.start == 0);
+            empty.into_iter().flatten().try_for_each(|place| cells.write_row(&mut sink, place))?;
+            cells.apply(changes);
+            let (first, end_cm) = (&chromosome.sites[sites.start], chromosome.end_of(&sites).cm);
             let (end, n_markers) =
-                (u64::from(chromosome.last_pos(sites)) + 1, chromosome.markers_at(sites.clone()).len());
+                (u64::from(chromosome.last_pos(&sites)) + 1, chromosome.markers_at(sites).len());
             let place = format!(
                 "{}\t{}\t{end}\t{:.2}\t{end_cm:.2}\t{n_markers}",
                 chromosome.name, first.pos, first.cm
             );
-            push_row(text, &place, ancestries);
+            cells.write_row(&mut sink, &place)
         })?;
-        self.last_ancestries = stretches.pop().map(|(_, ancestries)| ancestries);
-        Ok(())
     }
-
-    fn finish(self: Box<Self>) -> Result<()> {
-        self.sink.finish()
-    }
+    sink.finish()
 }
