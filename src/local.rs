@@ -72,7 +72,7 @@ pub(crate) fn fit_in(config: &Config, execution: &Execution, folder: &Path) -> R
     let checkpoint = CheckpointWriter::start(checkpoint, execution)?;
     let saved = reference::saved_model(config, &input, &settings, folder, &engine)?;
     let screened = saved.as_ref().map(|model| model.screened.clone());
-    let survey = Survey::new(&input, saved)?;
+    let survey = Survey::new(&input, saved, &engine)?;
     let assumptions = config.assumptions(survey.populations(), &survey.panel_sizes())?;
     let (mut inputs, mut references) = survey.pack(folder)?;
     files.check()?;

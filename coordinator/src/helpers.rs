@@ -3,6 +3,8 @@
 use std::convert::Infallible;
 
 use alloy::{Builders, Built, Step};
+use cohort::local::pieces::{Answer, Order, QueryReaders};
+use formats::sites::seekable::Whereabouts;
 use stripes::{Rows, Stripe};
 use worker::chores::{Chore, Outcome};
 
@@ -46,11 +48,28 @@ impl<'a> Helpers<'a> {
     }
 }
 
+impl QueryReaders for Engine {
+    fn offer(&self, files: &Whereabouts) {
+        self.cluster.iter().for_each(|cluster| cluster.offer_query(files));
+    }
+
+    fn width(&self, bytes: usize) -> usize {
+        let needs = ChoreNeeds::new(bytes, 0);
+        let helped =
+            self.cluster.as_ref().map(|cluster| cluster.pieces_at_once(needs)).filter(|&width| width > 0);
+        needs.at_once(helped.unwrap_or_else(rayon::current_num_threads), self.spare_bytes())
+    }
+
+    fn ask(&self, order: &Order, bytes: usize) -> Option<Answer> {
+        self.cluster.as_ref()?.read_piece(order, ChoreNeeds::new(bytes, 0))
+    }
+}
+
 impl Builders for Engine {
     fn run(&self, steps: Vec<Step>) -> Vec<Built> {
         let largest = steps.iter().map(Step::reference_bytes).max().unwrap_or(0);
-        // A lone chromosome is built no sooner elsewhere.
         let needs = ChoreNeeds::new(BUILDING_OVER_REFERENCE * largest, 0);
+        // A lone chromosome is built no sooner elsewhere.
         let helpers =
             Helpers::new(self.cluster.as_ref().filter(|_| steps.len() > 1), needs, self.spare_bytes());
         if helpers.cluster.is_none() {

@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod guards;
+mod pieces;
 
 use std::{
     fs::{self, File},
@@ -238,7 +239,8 @@ fn local_gives_the_same_bytes_on_any_number_of_workers() {
             &sandbox,
             &["ancestry.msp.tsv", "tracts.tsv", "global.tsv", "pairs.tsv.gz", "ancestry.anc.vcf.gz"],
         );
-        assert_eq!(sandbox.json("out/run.json")["cluster"]["chores"], 4);
+        // Each chromosome is built, and has a stripe or more.
+        assert!(sandbox.json("out/run.json")["cluster"]["chores"].as_u64() >= Some(4));
     }
     sandbox.refuses(&format!("{line} -o out --memory 1M"), &["this run needs", "the limit is 1 MB"]);
 }

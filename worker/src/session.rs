@@ -30,7 +30,7 @@ use crate::{
     Options,
     chores::Chore,
     fan_out::{self, Request},
-    files::Files,
+    files::{self, Files},
     local,
 };
 
@@ -139,10 +139,14 @@ impl Session {
                 }
                 Kind::Read(_) => {
                     let order = decode(payload)?;
-                    let answer = self.compute(&self.running, move |session| {
-                        session.files.run(order, session.global.get()).ok_or(Failure::Malformed)
+                    // A piece takes one thread, and any other order all of them.
+                    let turns =
+                        if matches!(order, files::Order::Piece(_)) { &self.threads } else { &self.running };
+                    let answer = self.compute(turns, move |session| {
+                        let found = session.files.run(order, session.global.get());
+                        Ok(link::encode(&found.ok_or(Failure::Malformed)?))
                     });
-                    return Ok((done, link::encode(&answer.await?)));
+                    return Ok((done, answer.await?));
                 }
                 Kind::Release(release) => {
                     return Ok((done, link::encode(&self.global()?.release(release.block))));

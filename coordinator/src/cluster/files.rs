@@ -8,14 +8,21 @@ use std::{
     },
 };
 
-use cohort::delegated::{self, Readers};
-use formats::matrix::Whereabouts;
+use cohort::{
+    delegated::{self, Readers},
+    local::pieces,
+};
+use formats::{matrix::Whereabouts, sites::seekable};
 use link::Bytes;
 use proto::{Read, header::Kind};
-use worker::files::{Answer, Order};
+use worker::files::{Answer, Found, Order};
 
-use super::{Cluster, roster::Member};
-use crate::global::Genotypes;
+use super::{
+    Cluster,
+    chores::{MAX_CHORE_ATTEMPTS, capacity},
+    roster::Member,
+};
+use crate::{global::Genotypes, memory::ChoreNeeds};
 
 /// What every worker that reads is told first.
 #[derive(Default)]
@@ -32,13 +39,13 @@ pub(super) struct Sight {
     has_failed: AtomicBool,
 }
 
-fn encode(order: Order<&delegated::Order>) -> Bytes {
+fn encode(order: Order<&delegated::Order, &pieces::Order>) -> Bytes {
     link::encode(&order)
 }
 
 impl Cluster {
     /// `None` if the worker is lost, or cannot read. It is then asked no more.
-    fn read_on(&self, member: &Member, order: Bytes) -> Option<Option<delegated::Answer>> {
+    fn read_on(&self, member: &Member, order: Bytes) -> Option<Found> {
         let (_, payload) = self.runtime.block_on(member.caller.call(Kind::Read(Read {}), order)).ok()?;
         match link::decode::<Answer>(&payload) {
             Some(Ok(answer)) => return Some(answer),
@@ -66,6 +73,45 @@ impl Cluster {
         self.roster.members().into_iter().filter(|member| self.sees_files(member)).collect()
     }
 
+    /// Waits for the workers, and has them open files. Returns how many could.
+    fn offer_files(&self, order: impl FnOnce() -> Bytes) -> usize {
+        self.offer.open.get_or_init(order);
+        // If none came, the job says so once its input has been checked.
+        _ = self.assemble();
+        let members = self.roster.members();
+        let Ok(()) = threads::for_each(&members, members.len(), |member| {
+            self.sees_files(member);
+            Ok::<_, Infallible>(())
+        });
+        self.readers().len()
+    }
+
+    pub(crate) fn offer_query(&self, files: &seekable::Whereabouts) {
+        self.offer_files(|| encode(Order::OpenQuery(files.clone())));
+    }
+
+    /// How many pieces of the query keep those busy who see it.
+    pub(crate) fn pieces_at_once(&self, needs: ChoreNeeds) -> usize {
+        self.readers().iter().map(|member| capacity(needs, member)).sum()
+    }
+
+    /// `None` if no worker read it.
+    pub(crate) fn read_piece(&self, order: &pieces::Order, needs: ChoreNeeds) -> Option<pieces::Answer> {
+        let payload = encode(Order::Piece(order));
+        for _ in 0..MAX_CHORE_ATTEMPTS {
+            let turn = self.turns.take(|| self.readers(), |member| capacity(needs, member))?;
+            match self.read_on(&turn.member, payload.clone()) {
+                Some(Found::Piece(answer)) if order.accepts(&answer) => {
+                    self.counts.pieces_read.fetch_add(1, Relaxed);
+                    return Some(answer);
+                }
+                Some(_) => turn.member.caller.end(link::Error::Malformed),
+                None => {}
+            }
+        }
+        None
+    }
+
     /// Offers the files of `source` from now on, if it has any.
     pub(super) fn offer_blocks(&self, source: &dyn Genotypes) {
         if let Some((files, samples)) = source.in_place() {
@@ -91,15 +137,7 @@ impl Cluster {
 
 impl Readers for Cluster {
     fn open(&self, files: Whereabouts) -> usize {
-        self.offer.open.get_or_init(|| encode(Order::Open(files)));
-        // If none came, the job says so once its input has been checked.
-        _ = self.assemble();
-        let members = self.roster.members();
-        let Ok(()) = threads::for_each(&members, members.len(), |member| {
-            self.sees_files(member);
-            Ok::<_, Infallible>(())
-        });
-        self.readers().len()
+        self.offer_files(|| encode(Order::Open(files)))
     }
 
     /// Each failure leaves one reader fewer, unless more keep joining.
@@ -108,7 +146,10 @@ impl Readers for Cluster {
         (0..self.options.n_workers).find_map(|_| {
             let readers = self.readers();
             let member = &readers[nth.checked_rem(readers.len())?];
-            let answer = self.read_on(member, payload.clone())?.filter(|answer| order.accepts(answer));
+            let answer = match self.read_on(member, payload.clone())? {
+                Found::Pass(answer) if order.accepts(&answer) => Some(answer),
+                _ => None,
+            };
             if answer.is_none() {
                 member.caller.end(link::Error::Malformed);
             }

@@ -6,6 +6,7 @@ mod kinds;
 mod packing;
 mod panel;
 mod people;
+pub mod pieces;
 mod saved;
 mod scaffolds;
 mod spool;
@@ -30,6 +31,7 @@ use self::packing::{Packed, Role, pack};
 pub use self::panel::ReferencePerson;
 use self::panel::{ColumnFrequencies, Panel};
 pub use self::people::{People, Person};
+use self::pieces::{Pieces, QueryReaders};
 pub use self::saved::SavedModel;
 use crate::dropped::{Cause, Dropped};
 use crate::matching::{Matcher, SiteFrequencies};
@@ -50,6 +52,14 @@ impl Contents {
     /// `causes` says why each sample is left out.
     fn list(set: FileSet, causes: Vec<Option<Cause>>, wanted: Wanted) -> Result<(Contents, SiteReader)> {
         let (variants, reader) = SiteReader::survey_for(set, wanted)?;
+        Self::new(variants, reader, causes)
+    }
+
+    fn new(
+        variants: Variants,
+        reader: SiteReader,
+        causes: Vec<Option<Cause>>,
+    ) -> Result<(Contents, SiteReader)> {
         if variants.is_empty() {
             return Err(formats::Error::in_file(reader.path(), "there are no variants").into());
         }
@@ -152,6 +162,8 @@ enum Origin {
 pub struct Survey<'a> {
     input: &'a Input,
     query: (Contents, SiteReader),
+    /// Those of a large query.
+    pieces: Option<Pieces<'a>>,
     origin: Origin,
     populations: Vec<String>,
     people: Vec<ReferencePerson>,
@@ -160,7 +172,7 @@ pub struct Survey<'a> {
 impl<'a> Survey<'a> {
     /// Lists the query and the reference, and reads the labels. A `model` takes the place of the input's reference,
     /// labels and map.
-    pub fn new(input: &'a Input, model: Option<SavedModel>) -> Result<Self> {
+    pub fn new(input: &'a Input, model: Option<SavedModel>, readers: &'a dyn QueryReaders) -> Result<Self> {
         let list_query = || -> Result<_> {
             let mut query = input.query.open(&input.selection)?;
             let causes = input.selection.choose_samples(&mut query.samples)?;
@@ -174,18 +186,23 @@ impl<'a> Survey<'a> {
                     wanted.field
                 );
             }
-            Contents::list(query, causes, wanted)
+            Ok(match Pieces::list(&query, &wanted, readers) {
+                Some((variants, pieces)) => {
+                    (Contents::new(variants, SiteReader::new(query, wanted), causes)?, Some(pieces))
+                }
+                None => (Contents::list(query, causes, wanted)?, None),
+            })
         };
         let (query, origin) = rayon::join(list_query, || match model {
             Some(model) => Ok(Origin::Saved(Box::new(model))),
             None => Labelled::new(input).map(|labelled| Origin::Files(Box::new(labelled))),
         });
-        let (query, origin) = (query?, origin?);
+        let ((query, pieces), origin) = (query?, origin?);
         let (populations, people) = match &origin {
             Origin::Files(labelled) => (labelled.populations.clone(), labelled.people()),
             Origin::Saved(model) => (model.populations.clone(), model.people.clone()),
         };
-        Ok(Self { input, query, origin, populations, people })
+        Ok(Self { input, query, pieces, origin, populations, people })
     }
 
     /// The source populations.
@@ -203,7 +220,8 @@ impl<'a> Survey<'a> {
     /// go in `folder`.
     pub fn pack(self, folder: &Path) -> Result<(Inputs, Vec<Reference>)> {
         let panel_sizes = self.panel_sizes();
-        let Self { input, query: (mut query, mut query_reader), mut origin, populations, people } = self;
+        let Self { input, query: (mut query, mut query_reader), mut pieces, mut origin, populations, people } =
+            self;
         let reference_name = input.model.as_deref().unwrap_or(input.reference.name());
         let files = format!("{} against {}", input.query.name().display(), reference_name.display());
         let matcher = Matcher { rules: input.matching, keep_filtered: input.selection.keep_filtered, files };
@@ -221,23 +239,29 @@ impl<'a> Survey<'a> {
             let (samples, field) = (selection::used(&query.dropped.samples), query_reader.field());
             let wanted = Wanted { samples, field, targets: Some(targets), ..Wanted::default() };
             (query, query_reader) = Contents::list(set, query.dropped.samples, wanted)?;
+            pieces = None;
         }
         let mut genome =
             shared_genome(input, &matcher, &map, [&query.variants, variants], &mut query.dropped)?;
 
         let kept = InputSample::kept(&query.dropped.samples);
         let learned = if let Origin::Saved(model) = &origin { model.learned_for(&genome) } else { None };
+        let pack_query =
+            |genome: &Genome| match pieces.map(|pieces| pieces.pack(genome, folder)).transpose()?.flatten() {
+                Some((packed, notes)) => {
+                    selection::note_unsupported_calls(query_reader.path(), notes);
+                    Ok(packed)
+                }
+                None => pack(query_reader, Role::Query, &kept, genome, folder),
+            };
         let (reference, packed) = match origin {
             Origin::Files(mut labelled) => {
                 labelled.contents.variants = Variants::default();
-                rayon::join(
-                    || labelled.pack(input, &genome, folder),
-                    || pack(query_reader, Role::Query, &kept, &genome, folder),
-                )
+                rayon::join(|| labelled.pack(input, &genome, folder), || pack_query(&genome))
             }
             Origin::Saved(model) => {
                 let panel = model.at_markers(&mut genome);
-                (Ok((Contents::default(), panel)), pack(query_reader, Role::Query, &kept, &genome, folder))
+                (Ok((Contents::default(), panel)), pack_query(&genome))
             }
         };
         let ((reference, panel), packed) = (reference?, packed?);

@@ -26,6 +26,10 @@ pub(crate) struct Reader<R> {
     unread: std::ops::Range<usize>,
     /// A whole file ends with an empty block.
     last_block_was_empty: bool,
+    /// Whether a batch is one block.
+    is_stepwise: bool,
+    /// The bytes of the source that `inflated` came from.
+    batch: std::ops::Range<u64>,
 }
 
 impl<R: BufRead> Reader<R> {
@@ -36,7 +40,19 @@ impl<R: BufRead> Reader<R> {
             inflated: Vec::new(),
             unread: 0..0,
             last_block_was_empty: false,
+            is_stepwise: false,
+            batch: 0..0,
         }
+    }
+
+    /// A reader that inflates a block at a time, on its own thread.
+    pub(crate) fn stepwise(source: R) -> Self {
+        Self { is_stepwise: true, ..Self::new(source) }
+    }
+
+    /// Where a stepwise reader's block starts in its source, and how much of its text has been read.
+    pub(crate) fn place(&self) -> (u64, usize) {
+        (self.batch.start, self.unread.start)
     }
 
     /// Appends a block to `compressed`, and returns its compressed and inflated sizes.
@@ -64,9 +80,8 @@ impl<R: BufRead> Reader<R> {
     fn refill(&mut self) -> io::Result<bool> {
         self.compressed.clear();
         let mut sizes = Vec::new();
-        while sizes.len() < BLOCKS_PER_THREAD * rayon::current_num_threads()
-            && !self.source.fill_buf()?.is_empty()
-        {
+        let n_blocks = if self.is_stepwise { 1 } else { BLOCKS_PER_THREAD * rayon::current_num_threads() };
+        while sizes.len() < n_blocks && !self.source.fill_buf()?.is_empty() {
             sizes.push(self.read_block()?);
         }
         if sizes.is_empty() {
@@ -88,6 +103,7 @@ impl<R: BufRead> Reader<R> {
             }
         })?;
         self.unread = 0..total;
+        self.batch = self.batch.end..self.batch.end + self.compressed.len() as u64;
         Ok(true)
     }
 }

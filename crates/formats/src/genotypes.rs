@@ -20,7 +20,7 @@ mod spelled;
 mod structure;
 mod tped;
 mod transposed;
-mod vcf;
+pub(crate) mod vcf;
 
 use std::io::BufRead;
 use std::path::{Path, PathBuf};
@@ -199,6 +199,10 @@ impl GenotypeFile {
     /// Whether allele 1 is the one that the file calls the reference, as column 5 of a .snp is.
     pub(crate) fn has_reference_second(&self) -> bool {
         matches!(self.format, Format::Eigenstrat { snp: Some(_), .. })
+    }
+
+    pub(crate) fn is_vcf_or_bcf(&self) -> bool {
+        matches!(self.format, Format::VcfOrBcf)
     }
 
     /// Every file of the data set.

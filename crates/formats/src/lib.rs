@@ -22,6 +22,7 @@ pub mod lists;
 pub mod matrix;
 pub mod model;
 pub mod packed;
+mod proof;
 pub mod sample;
 pub mod sites;
 mod table;

@@ -1,6 +1,7 @@
 //! Genotypes site by site, with alleles and phase, from any format.
 
 mod held;
+pub mod seekable;
 mod weights;
 
 use std::path::Path;
@@ -110,7 +111,8 @@ impl SiteReader {
         Ok(Self::new(FileSet::open(files)?, Wanted::default()))
     }
 
-    fn new(FileSet { samples, files, first }: FileSet, wanted: Wanted) -> Self {
+    /// Reads what is `wanted` of a set, from its first site on.
+    pub fn new(FileSet { samples, files, first }: FileSet, wanted: Wanted) -> Self {
         let source = oriented(&files[0], wanted.apply(first, samples.len()), samples.len());
         Self { samples, files, file_index: 0, source, held: Vec::new(), wanted, notes: Notes::default() }
     }
@@ -288,11 +290,16 @@ impl ReadSites for UnpackedRows {
         if self.is_swapped {
             packed::swap_alleles(&mut self.row, site.calls.len());
         }
-        for (sample, (call, phased)) in site.calls.iter_mut().zip(&mut site.phased).enumerate() {
-            let code = packed::get(&self.row, sample);
-            *call = [[1, 1], [MISSING; 2], [0, 1], [0, 0]][usize::from(code)];
-            *phased = code != packed::ONE_COPY;
-        }
+        unpack_row(&self.row, site);
         Ok(true)
+    }
+}
+
+/// Sets the site's calls from two bits for each.
+fn unpack_row(row: &[u8], site: &mut Site) {
+    for (sample, (call, phased)) in site.calls.iter_mut().zip(&mut site.phased).enumerate() {
+        let code = packed::get(row, sample);
+        *call = [[1, 1], [MISSING; 2], [0, 1], [0, 0]][usize::from(code)];
+        *phased = code != packed::ONE_COPY;
     }
 }

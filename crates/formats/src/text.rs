@@ -132,6 +132,11 @@ pub(crate) struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
+    /// One from somewhere in a file.
+    pub(crate) fn unnumbered(path: &'a Path, bytes: &'a [u8]) -> Self {
+        Self { bytes: bytes.trim_ascii_end(), number: 0, ended: true, path }
+    }
+
     pub(crate) fn error(&self, cause: impl std::error::Error + Send + Sync + 'static) -> Error {
         Error::at_line(self.path, self.number, cause)
     }

@@ -1,16 +1,18 @@
 //! One pass over a genotype file that packs the shared markers and counts what decides each sample's ploidy
 //! and phase.
 
-use std::{ops::Range, path::Path};
+use std::{io, ops::Range, path::Path};
 
 use alloy::{BATCH, GenotypeWord, LikelihoodWord, WORD};
+use bytemuck::{Pod, Zeroable};
 use evidence::{Evidence, Likelihoods};
 use fearless_simd::{Level, dispatch};
 use formats::sites::{ABSENT, MISSING, Site, SiteReader};
+use serde::{Deserialize, Serialize};
 
 use super::{
     genome::Genome,
-    spool::{Spool, SpoolWriter},
+    spool::{Spool, SpoolWriter, Words},
 };
 use crate::matching::Recoding;
 use crate::{Error, InputSample, Result};
@@ -30,7 +32,8 @@ pub enum Role {
 }
 
 /// One sample's calls on one chromosome.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
 pub struct Tally {
     pub called: u32,
     pub haploid: u32,
@@ -41,8 +44,20 @@ pub struct Tally {
     pub ascending: u32,
 }
 
+impl Tally {
+    /// Takes in that of other columns.
+    pub fn add(&mut self, other: Tally) {
+        self.called += other.called;
+        self.haploid += other.haploid;
+        self.heterozygous += other.heterozygous;
+        self.unphased += other.unphased;
+        self.ascending += other.ascending;
+    }
+}
+
 /// The copies of a column's allele, and of all alleles. A haploid call counts twice.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
 pub struct AlleleCount {
     pub set: u32,
     pub called: u32,
@@ -59,11 +74,24 @@ pub struct Packed {
 }
 
 /// Where a record of the file goes.
-#[derive(Clone)]
-struct Place<'a> {
-    chromosome: usize,
-    columns: Range<usize>,
-    recoding: Option<&'a Recoding>,
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Place {
+    pub chromosome: usize,
+    /// Among those of the whole genome.
+    pub columns: Range<usize>,
+    recoding: Option<Recoding>,
+}
+
+impl Place {
+    /// In the order of the genome, each with the index of its record.
+    pub fn all(genome: &Genome, role: Role) -> impl Iterator<Item = (usize, Place)> {
+        genome.markers().map(move |(chromosome, marker, columns)| {
+            let index = if role == Role::Query { marker.in_query } else { marker.in_reference };
+            let recoding =
+                Some(&marker.recoding).filter(|recoding| role == Role::Query && !recoding.is_identity());
+            (index, Place { chromosome, columns, recoding: recoding.cloned() })
+        })
+    }
 }
 
 /// The word that is being filled, by sample: the first allele, the second, and whether the call is missing,
@@ -85,12 +113,9 @@ pub fn pack(
     folder: &Path,
 ) -> Result<Packed> {
     let mut places = Vec::new();
-    for (chromosome, marker, columns) in genome.markers() {
-        let index = if role == Role::Query { marker.in_query } else { marker.in_reference };
-        let recoding =
-            Some(&marker.recoding).filter(|recoding| role == Role::Query && !recoding.is_identity());
+    for (index, place) in Place::all(genome, role) {
         places.resize(places.len().max(index + 1), None);
-        places[index] = Some(Place { chromosome, columns, recoding });
+        places[index] = Some(place);
     }
     let no_room = |cause| Error::Spool { folder: folder.to_owned(), cause };
     let n_batches = samples.len().div_ceil(BATCH);
@@ -98,13 +123,10 @@ pub fn pack(
     let likelihoods =
         (reader.evidence() != Evidence::Calls).then(|| SpoolWriter::new(folder, n_batches, genome.n_words()));
     let mut likelihoods = likelihoods.transpose().map_err(no_room)?;
-    let mut tallies = vec![vec![Tally::default(); samples.len()]; genome.chromosomes.len()];
-    let mut counts = vec![AlleleCount::default(); genome.n_words() * WORD];
-    let bits = std::array::from_fn(|_| vec![0; n_batches * BATCH]);
-    let mut planes = Planes { word: 0, chromosome: 0, leading: 0, bits };
+    let mut packer =
+        Packer::new(samples, reader.samples().len(), 0..genome.n_words(), 0..genome.chromosomes.len());
 
-    let is_everyone = samples.iter().map(|sample| sample.index()).eq(0..reader.samples().len());
-    let (mut site, mut chosen, level) = (Site::default(), Site::default(), Level::new());
+    let mut site = Site::default();
     for (done, place) in places.iter().enumerate() {
         if !reader.read(&mut site)? {
             return Err(Error::in_file(reader.path(), Problem::Changed));
@@ -112,35 +134,98 @@ pub fn pack(
         if done % 4096 == 0 {
             tracing::info!(target: "progress", done, total = places.len(), "variants read");
         }
-        let Some(Place { chromosome, columns, recoding }) = place else { continue };
+        let Some(place) = place else { continue };
         site.remarks.check()?;
-        if let Some(writer) = &mut likelihoods {
-            for (column, allele) in columns.clone().zip(1..) {
-                let words = writer.word(column / WORD).map_err(no_room)?;
-                add_likelihoods(words, column % WORD, samples, of_allele(&site, *recoding, allele));
-            }
-        }
-        let Site { calls, phased, .. } =
-            if is_everyone { &mut site } else { choose(&site, samples, &mut chosen) };
-        if let Some(recoding) = recoding {
-            calls.as_flattened_mut().iter_mut().for_each(|code| *code = recoding.apply(*code));
-        }
-        for (column, allele) in columns.clone().zip(1..) {
-            if column / WORD != planes.word {
-                let words = writer.word(planes.word).map_err(no_room)?;
-                dispatch!(level, _ => planes.flush(words, &mut tallies[planes.chromosome]));
-                if writer.is_thrashing() {
-                    return Err(Error::in_file(reader.path(), Problem::Unsorted));
-                }
-            }
-            (planes.word, planes.chromosome) = (column / WORD, *chromosome);
-            counts[column] = dispatch!(level, _ => planes.add(calls, phased, allele, column % WORD));
+        packer.add(&mut site, place, &mut writer, likelihoods.as_mut()).map_err(no_room)?;
+        if writer.is_thrashing() {
+            return Err(Error::in_file(reader.path(), Problem::Unsorted));
         }
     }
-    planes.flush(writer.word(planes.word).map_err(no_room)?, &mut tallies[planes.chromosome]);
+    let (tallies, counts) = packer.finish(&mut writer).map_err(no_room)?;
     crate::selection::note_unsupported_calls(reader.path(), reader.notes());
     let likelihoods = likelihoods.map(SpoolWriter::finish).transpose().map_err(no_room)?;
     Ok(Packed { spool: writer.finish().map_err(no_room)?, likelihoods, tallies, counts })
+}
+
+/// Packs and counts the columns of some words of the genome.
+pub struct Packer<'a> {
+    samples: &'a [InputSample],
+    is_everyone: bool,
+    columns: Range<usize>,
+    first_chromosome: usize,
+    /// By chromosome and sample.
+    tallies: Vec<Vec<Tally>>,
+    counts: Vec<AlleleCount>,
+    planes: Planes,
+    chosen: Site,
+    level: Level,
+}
+
+impl<'a> Packer<'a> {
+    /// For `samples` of a file with `n_in_file`, and the `chromosomes` that have these `words`.
+    pub fn new(
+        samples: &'a [InputSample],
+        n_in_file: usize,
+        words: Range<usize>,
+        chromosomes: Range<usize>,
+    ) -> Self {
+        let bits = std::array::from_fn(|_| vec![0; samples.len().next_multiple_of(BATCH)]);
+        Self {
+            samples,
+            is_everyone: samples.iter().map(|sample| sample.index()).eq(0..n_in_file),
+            columns: words.start * WORD..words.end * WORD,
+            first_chromosome: chromosomes.start,
+            tallies: vec![vec![Tally::default(); samples.len()]; chromosomes.len()],
+            counts: vec![AlleleCount::default(); words.len() * WORD],
+            planes: Planes { word: words.start, chromosome: chromosomes.start, leading: 0, bits },
+            chosen: Site::default(),
+            level: Level::new(),
+        }
+    }
+
+    /// A marker's columns may reach past the words at either end.
+    pub fn add(
+        &mut self,
+        site: &mut Site,
+        Place { chromosome, columns, recoding }: &Place,
+        genotypes: &mut dyn Words<GenotypeWord>,
+        likelihoods: Option<&mut impl Words<LikelihoodWord>>,
+    ) -> io::Result<()> {
+        let Self { samples, planes, tallies, counts, level, .. } = self;
+        let columns = || columns.clone().zip(1..).filter(|(column, _)| self.columns.contains(column));
+        if let Some(writer) = likelihoods {
+            for (column, allele) in columns() {
+                let of_sample = of_allele(site, recoding.as_ref(), allele);
+                add_likelihoods(writer.word(column / WORD)?, column % WORD, samples, of_sample);
+            }
+        }
+        let Site { calls, phased, .. } =
+            if self.is_everyone { site } else { choose(site, samples, &mut self.chosen) };
+        if let Some(recoding) = recoding {
+            calls.as_flattened_mut().iter_mut().for_each(|code| *code = recoding.apply(*code));
+        }
+        for (column, allele) in columns() {
+            if column / WORD != planes.word {
+                let (words, tallies) =
+                    (genotypes.word(planes.word)?, &mut tallies[planes.chromosome - self.first_chromosome]);
+                dispatch!(*level, _ => planes.flush(words, tallies));
+            }
+            (planes.word, planes.chromosome) = (column / WORD, *chromosome);
+            counts[column - self.columns.start] =
+                dispatch!(*level, _ => planes.add(calls, phased, allele, column % WORD));
+        }
+        Ok(())
+    }
+
+    /// Returns the tallies, and the counts of each column.
+    pub fn finish(
+        mut self,
+        genotypes: &mut dyn Words<GenotypeWord>,
+    ) -> io::Result<(Vec<Vec<Tally>>, Vec<AlleleCount>)> {
+        let tallies = &mut self.tallies[self.planes.chromosome - self.first_chromosome];
+        self.planes.flush(genotypes.word(self.planes.word)?, tallies);
+        Ok((self.tallies, self.counts))
+    }
 }
 
 /// By sample, the likelihoods of copies of the reference's `allele`. A site's own count its allele 0, and so cannot

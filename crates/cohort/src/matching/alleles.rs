@@ -4,7 +4,7 @@ use formats::sites::{ABSENT, MISSING};
 use formats::variant::{Variant, is_placeholder};
 
 /// The reference's allele code for each of the query's.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Recoding(Box<[u8]>);
 
 impl Recoding {

@@ -127,7 +127,7 @@ fn local_ancestry_leaves_out_what_no_tract_can_run_along() {
         map: MapSource::Files(vec![scratch.write("map", "1 . 0 1\n1 . 5 30\n")]),
         ..local::Input::default()
     };
-    let (inputs, _) = Survey::new(&input, None).unwrap().pack(&scratch.path("")).unwrap();
+    let (inputs, _) = Survey::new(&input, None, &()).unwrap().pack(&scratch.path("")).unwrap();
     assert_eq!(inputs.genome.n_markers(), 30);
     assert_eq!(
         inputs.query.dropped.variants[30..],

@@ -21,7 +21,7 @@ use crate::variant::{self, Notes};
 use crate::{Error, Result};
 
 /// Columns before the first sample.
-const FIXED_COLUMNS: usize = 9;
+pub(crate) const FIXED_COLUMNS: usize = 9;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Problem {
@@ -90,20 +90,25 @@ pub(super) fn open(path: &Path, stream: Stream) -> Result<Opened> {
         format.split(|&byte| byte == b':').for_each(|key| header.declare(key));
         lines.put_back();
     }
-    let decoder = Decoder {
-        field: Field::Gt,
-        values: Vec::new(),
-        weights: Vec::new(),
-        level: Level::new(),
-        starts: Vec::new(),
-        used: UsedSamples::default(),
-        phase_sets: PhaseSets::default(),
-        notes: header.notes,
-    };
+    let decoder = Decoder::new(header.notes);
     Ok(Opened {
         samples,
         body: Body::Sites(Box::new(Reader { lines, heading, fields: header.fields, decoder })),
     })
+}
+
+/// The records of a `stream` that starts at one. Its errors know neither the line nor the sample's ID.
+pub(crate) fn resume(path: &Path, stream: Stream) -> Body {
+    let (lines, decoder) = (Lines::new(path, stream), Decoder::new(Notes::default()));
+    Body::Sites(Box::new(Reader { lines, heading: String::new(), fields: Vec::new(), decoder }))
+}
+
+/// Sets the site's variant from the columns before the samples. `None` unless the record is sound, and can be read
+/// without the others: a gVCF block stands for other sites, and a phase set is compared with the sample's first.
+pub(crate) fn read_lone_variant(path: &Path, head: &[u8], site: &mut Site) -> Option<()> {
+    let record = read_fixed_columns(Line::unnumbered(path, head), site).ok()?;
+    (site.remarks.fault.is_none() && site.block_end.is_none() && record.find(PhaseSets::KEY).is_none())
+        .then_some(())
 }
 
 /// What is read of the lines that start with `##`. Poseidon's trident puts groups and sexes there.
@@ -254,6 +259,19 @@ impl Record<'_> {
 }
 
 impl Decoder {
+    fn new(notes: Notes) -> Self {
+        Self {
+            field: Field::Gt,
+            values: Vec::new(),
+            weights: Vec::new(),
+            level: Level::new(),
+            starts: Vec::new(),
+            used: UsedSamples::default(),
+            phase_sets: PhaseSets::default(),
+            notes,
+        }
+    }
+
     fn read(&mut self, record: Record<'_>, site: &mut Site) -> std::result::Result<(), Problem> {
         let has = |field: Field| record.find(field.key()).is_some();
         let plan = Plan::new(self.field, n_callable_alleles(site, None), has);
