@@ -102,7 +102,6 @@ pub(crate) fn fit_in(config: &Config, execution: &Execution, folder: &Path) -> R
         folder,
     };
     let calls = calling::run(&job, &*engine.load_local(&job)?, checkpoint.progress())?;
-    tracing::info!("ancestry is called");
 
     let (config, totals) = (config.clone(), Totals::default());
     let mut results = Results {
@@ -121,6 +120,7 @@ pub(crate) fn fit_in(config: &Config, execution: &Execution, folder: &Path) -> R
     };
     results.settle_kinds()?;
     results.totals = Totals::of(&results)?;
+    tracing::info!("ancestry is called");
     results.confusion = learned.confusion(results.generations());
     concerns::of(&results).iter().for_each(|warning| tracing::warn!("{warning}"));
     results.warnings = warnings::so_far();

@@ -34,6 +34,8 @@ pub(crate) fn write(
     results: &Results,
     engine: &Engine,
 ) -> Result<Vec<Kept>> {
+    sites::write(&out, results, engine)?;
+    tracing::debug!("the rows along the genome are written");
     out.write("reference_check.tsv", |file| write_confusion(file, results))?;
     out.write("reference_samples.tsv", |file| {
         write_reference_samples(
@@ -45,7 +47,6 @@ pub(crate) fn write(
     })?;
     out.write("group_dates.tsv", |file| people::write_group_dates(file, results))?;
     people::write(&out, results)?;
-    sites::write(&out, results, engine)?;
     out.write("dropped.tsv", |file| results.inputs.write_dropped(file))?;
     if results.config.write.contains(&Output::Indexed) {
         indexed::write(&out, results)?;
@@ -56,7 +57,6 @@ pub(crate) fn write(
     let (scan, means) = (results.scan()?, results.chromosome_means()?);
     out.write("scan.tsv", |file| cohort_tables::write_scan(file, results, &scan))?;
     out.write("chromosomes.means.tsv", |file| cohort_tables::write_means(file, results, &means))?;
-    tracing::debug!("the tables are written");
     figures::write(&out, destination, results, &scan, &means)?;
     let mut record = record(results, engine);
     record["scan"] = json!({ "threshold": scan.threshold });

@@ -1,12 +1,13 @@
 """Measure driftmix on workers, all on this machine, and hold the figures to their bars.
 
-overhead  two one-thread workers against one process with two threads
-idle      the share of the time that workers have nothing to do, with restarts and with several K
-uneven    one of two workers at a quarter speed, and one that dies every second
-biobank   100,000 samples on four workers against a tenth of them, and the cost model
-tree      64 workers that pass rounds on to each other, against 64 that do not
-samples   10,000 samples with few loci on two workers: a small run that CI can afford
-local     local ancestry for 10,000 people against 1,000, and its cost model
+overhead     two one-thread workers against one process with two threads
+idle         the share of the time that workers have nothing to do, with restarts and with several K
+uneven       one of two workers at a quarter speed, and one that dies every second
+biobank      100,000 samples on four workers against a tenth of them, and the cost model
+tree         64 workers that pass rounds on to each other, against 64 that do not
+samples      10,000 samples with few loci on two workers: a small run that CI can afford
+local        local ancestry for 10,000 people against 1,000
+chromosomes  local ancestry at two numbers of people and of chromosomes, and its cost model
 """
 
 import argparse
@@ -19,7 +20,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
-from verify.benches import cases, paced, stages
+from verify.benches import cases, copies, paced, stages
 from verify.benches.stages import Stages, Watch
 from verify.harness import admixed, drift, driftmix
 from verify.harness.bounds import Measured, assert_hold
@@ -27,6 +28,7 @@ from verify.harness.drift import DatedCase
 from verify.harness.driftmix import BINARY, Results
 from verify.harness.panel import cached_panel
 from verify.harness.process import Clock, Command, Usage, measure
+from verify.harness.tracts import AdmixedCase
 
 BIOBANK = drift.DESIGNS["biobank"]
 TENTH = replace(BIOBANK, ancient=BIOBANK.ancient // 10, modern=BIOBANK.modern // 10)
@@ -34,6 +36,8 @@ LONGER = replace(TENTH, loci=3 * TENTH.loci)
 MAX_STATED_OVER_PEAK = 1.3
 # A peak varies by this much with which figures happen to be drawn at once, and a run states the most.
 FIGURES_MB = 20
+# What runs side by side on a large coordinator: its links to a tree of workers, or its network's threads.
+TREE_LINKS, NETWORK_THREADS = 4, 16
 
 
 @dataclass(frozen=True)
@@ -148,7 +152,10 @@ class Bench:
             (by_loci, longer.stages),
         ]
         larger = stages.SAMPLES * stages.LOCI / (n_samples(BIOBANK) * BIOBANK.loci)
-        yield stages.on_paper(weights, (larger, whole.stages))
+        estimate = stages.fitted(weights)
+        for stage, seconds in estimate.items():
+            seconds[2] = larger * whole.stages[stage][2]
+        yield from stages.on_paper(whole.stages, estimate, TREE_LINKS, overlap=False)
 
     def tree(self) -> Iterator[Measured]:
         arguments = [*fit(self.dated(TENTH), 8), "--restarts", 1]
@@ -171,14 +178,15 @@ class Bench:
         yield Measured("RMSE", max(case.rmse(run.results.q(8))), high=0.03)
         yield from run.stated_memory()
 
-    def local(self) -> Iterator[Measured]:
+    def cohort(self, n_people: int) -> AdmixedCase:
         design, centimorgans = cases.LOCAL["local-small"]
         panel = cached_panel(
             self.work, list(design.proportions), design.reference + cases.FOUNDERS, centimorgans
         )
-        cohorts = {
-            n: admixed.cached(panel, replace(design, queries=n), self.work, seed=1) for n in (1_000, 10_000)
-        }
+        return admixed.cached(panel, replace(design, queries=n_people), self.work, seed=1)
+
+    def local(self) -> Iterator[Measured]:
+        cohorts = {n: self.cohort(n) for n in (1_000, 10_000)}
         lines = {n: driftmix.local_command(case, case.unphased, Path())[1:-2] for n, case in cohorts.items()}
         for n_workers in (0, 2):
             few, many = (self.run(f"local-{n}", [*lines[n], "--verbose"], n_workers) for n in lines)
@@ -188,9 +196,25 @@ class Bench:
             )
             yield Measured(f"{label}: memory", many.megabytes() / few.megabytes(), high=1.5)
             yield from many.stated_memory()
-        per_person, longer = (stages.SAMPLES - 1_000) / 9_000, stages.LOCI / design.markers
-        weights = [(longer * (1 - per_person), few.stages), (longer * per_person, many.stages)]
-        yield stages.on_paper(weights, (longer * stages.SAMPLES / 10_000, many.stages))
+        yield Measured("pieces of the query that workers read", many.total("pieces_read_by_workers"), low=2)
+        yield Measured("its share of the CPU time", many.coordinator.cpu / many.seconds("cpu"), high=0.15)
+
+    def chromosomes(self) -> Iterator[Measured]:
+        """Each time is a + bn + cL + dnL for n people and L markers, through four runs."""
+        case, markers = self.cohort(1_000), cases.LOCAL["local-small"][0].markers
+        weights = []
+        for n_copies, by_people in line_through(2, 8, stages.SAMPLES / 1_000):
+            for n_chromosomes, by_markers in line_through(1, 3, stages.LOCI / markers):
+                arguments = [*copies.local_arguments(case, n_copies, n_chromosomes), "--verbose"]
+                run = self.run(f"copies-{n_copies}-{n_chromosomes}", arguments, 2)
+                weights.append((by_people * by_markers, run.stages))
+        yield from stages.on_paper(run.stages, stages.fitted(weights), NETWORK_THREADS, overlap=True)
+
+
+def line_through(low: int, high: int, wanted: float) -> list[tuple[int, float]]:
+    """The two sizes, each with its weight in the value at the `wanted` one."""
+    far = (wanted - low) / (high - low)
+    return [(low, 1 - far), (high, far)]
 
 
 def n_samples(design: drift.Design) -> int:
@@ -207,9 +231,8 @@ def main() -> None:
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument(
-        "rows", nargs="+", choices=["overhead", "idle", "uneven", "biobank", "tree", "samples", "local"]
-    )
+    rows = ["overhead", "idle", "uneven", "biobank", "tree", "samples", "local", "chromosomes"]
+    parser.add_argument("rows", nargs="+", choices=rows)
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall", help="cpu suits a busy machine")
     parser.add_argument("--repeats", type=int, default=3, help="pairs of runs for the overhead")
     parser.add_argument("--work", type=Path, default=Path("target/benches"), help="folder for data and logs")

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from verify.benches.stages import cpu_seconds
 from verify.harness.bounds import Measured
 from verify.harness.cluster import Job, Process
 from verify.harness.driftmix import BINARY, Results
@@ -36,8 +37,7 @@ class Paced:
 
     def pace(self, elapsed: float) -> None:
         if self.process.poll() is None:
-            # Linux's clock of a process's CPU time, as from clock_getcpuclockid.
-            used = time.clock_gettime(~self.process.pid << 3 | 2)
+            used = cpu_seconds(self.process.pid)
             self.allowed = min(self.allowed + self.share * elapsed, used + self.share * SAVED_SECONDS)
             self.process.send_signal(signal.SIGCONT if used < self.allowed else signal.SIGSTOP)
         self.age += elapsed

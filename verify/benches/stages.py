@@ -1,21 +1,25 @@
 """The CPU time of each stage of a job, and from that a job that is too large to run here."""
 
 import math
-import os
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from verify.harness.bounds import Measured
 from verify.harness.process import Command
 from verify.harness.tables import markdown
 
-# By stage, the seconds of the coordinator and of all workers.
-Stages = dict[str, tuple[float, float]]
+# By stage, CPU seconds: of the coordinator's serial part, of all of the coordinator, and of all workers.
+Stages = dict[str, NDArray[np.float64]]
 
 SAMPLES, LOCI, WORKER_CORES = 500_000, 600_000, 64 * 32
+MSP = "Write ancestry.msp.tsv"
 # Each stage ends with the last line of the log that has these words.
 ENDS = {
     "] samples:": "Read the lists, count the genotypes",
@@ -27,18 +31,28 @@ ENDS = {
     "] people:": "Read and pack the genotypes",
     "] the model is built": "Build the model",
     "] ancestry is called": "Call the batches",
+    "] the rows along": MSP,
+    "] the tables are": "Tables of people and tracts",
 }
-LAST = "Tables and figures"
+LAST = "Figures and the rest"
+# The threads that share one list of jobs, and those of the network.
+PARALLEL_THREADS = ("lane", "tokio")
 POLL_SECONDS = 0.005
 
 
 class Watch:
-    """Reads the clocks of a job's processes as its coordinator, number 0, writes a verbose log."""
+    """Reads the clocks of a job's processes as its coordinator, number 0, writes a verbose log.
+
+    A stage's serial part is the time of its busiest thread, other than those that run side by side.
+    """
 
     def __init__(self, folder: Path, n_processes: int) -> None:
         self.folder, self.log = folder, folder / "0.log"
         self.seconds = [0.0] * n_processes
-        self.ends: Stages = {}
+        self.processes: dict[int, int] = {}
+        self.threads: dict[str, float] = {}
+        # By stage, the seconds of the coordinator, of its workers, and of each of its other threads.
+        self.ends: dict[str, tuple[float, float, dict[str, float]]] = {}
         # By the coordinator, from any file, until it has the shares. Later it reads back its own results.
         self.bytes_read = math.nan
         self.is_over = threading.Event()
@@ -62,46 +76,76 @@ class Watch:
         with self.log.open() as log:
             while not self.is_over.is_set():
                 text = log.read()
+                self.read_clocks()
                 for stage in (stage for words, stage in ENDS.items() if words in text):
-                    self.ends[stage] = self.read_clocks()
+                    self.ends[stage] = self.seconds[0], sum(self.seconds[1:]), dict(self.threads)
                 if "] sources " in text:
                     with suppress(OSError):
-                        self.bytes_read = float(self.facts(0, "io").split()[1])
+                        self.bytes_read = float(Path(f"/proc/{self.process(0)}/io").read_text().split()[1])
                 time.sleep(POLL_SECONDS)
 
-    def facts(self, number: int, name: str) -> str:
-        process = int((self.folder / f"{number}.pid").read_text())
-        return Path(f"/proc/{process}/{name}").read_text()
+    def process(self, number: int) -> int:
+        if number not in self.processes:
+            self.processes[number] = int((self.folder / f"{number}.pid").read_text())
+        return self.processes[number]
 
-    def read_clocks(self) -> tuple[float, float]:
+    def read_clocks(self) -> None:
         for number in range(len(self.seconds)):
             with suppress(OSError, ValueError):
-                user, system = self.facts(number, "stat").rpartition(")")[2].split()[11:13]
-                self.seconds[number] = (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-        return self.seconds[0], sum(self.seconds[1:])
+                self.seconds[number] = cpu_seconds(self.process(number))
+        with suppress(OSError, ValueError):
+            for thread in Path(f"/proc/{self.process(0)}/task").iterdir():
+                with suppress(OSError):
+                    if not (thread / "comm").read_text().startswith(PARALLEL_THREADS):
+                        self.threads[thread.name] = int((thread / "schedstat").read_text().split()[0]) / 1e9
 
     def stages(self, coordinator: float, workers: float) -> Stages:
         """Takes the times at the end."""
-        ends = [*sorted(self.ends.items(), key=lambda end: end[1]), (LAST, (coordinator, workers))]
-        starts = [(0.0, 0.0), *(clocks for _, clocks in ends)]
-        return {
-            stage: (own - start[0], others - start[1]) for (stage, (own, others)), start in zip(ends, starts)
-        }
+        ends = [(stage, self.ends[stage]) for stage in ENDS.values() if stage in self.ends]
+        ends.append((LAST, (coordinator, workers, self.threads)))
+        spent, before = {}, (0.0, 0.0, dict[str, float]())
+        for stage, end in ends:
+            serial = max((now - before[2].get(thread, 0) for thread, now in end[2].items()), default=0)
+            spent[stage], before = np.array([serial, end[0] - before[0], end[1] - before[1]]), end
+        return spent
 
 
-def on_paper(coordinator: list[tuple[float, Stages]], workers: tuple[float, Stages]) -> Measured:
-    """Prints the stages of the large job, from weighted runs. The coordinator has one thread."""
-    scale, measured = workers
-    own = {stage: max(0, sum(weight * run[stage][0] for weight, run in coordinator)) for stage in measured}
-    others = {stage: scale * seconds / WORKER_CORES for stage, (_, seconds) in measured.items()}
-    total = sum(own.values()) + sum(others.values())
+def cpu_seconds(process: int) -> float:
+    """Linux's clock of a process's CPU time, as from clock_getcpuclockid."""
+    return time.clock_gettime(~process << 3 | 2)
+
+
+def fitted(weights: list[tuple[float, Stages]]) -> Stages:
+    """A weighted sum of runs. No part takes less than in any of them."""
+    runs = [run for _, run in weights]
+    return {
+        stage: np.maximum(
+            np.sum([weight * run[stage] for weight, run in weights], 0),
+            np.max([run[stage] for run in runs], 0),
+        )
+        for stage in runs[0]
+    }
+
+
+def on_paper(measured: Stages, large: Stages, width: int, overlap: bool) -> Iterator[Measured]:
+    """Prints the stages of the large job, in which the coordinator's parallel part has `width` threads.
+
+    Workers either `overlap` with the coordinator, or take turns with it.
+    """
+    own = {stage: serial + max(0, whole - serial) / width for stage, (serial, whole, _) in large.items()}
+    others = {stage: workers / WORKER_CORES for stage, (*_, workers) in large.items()}
+    headings = ["Stage", "Coordinator, CPU s", "Serial", "Workers", "On paper: coordinator's CPU s"]
     rows = [
-        [stage, *(f"{seconds:.1f}" for seconds in (*measured[stage], own[stage], others[stage]))]
+        [
+            stage,
+            *(f"{seconds:.3f}" for seconds in measured[stage][[1, 0, 2]]),
+            *(f"{seconds:.1f}" for seconds in (large[stage][1], own[stage], others[stage])),
+        ]
         for stage in measured
     ]
-    print(
-        markdown(["Stage", "Coordinator, CPU s", "Workers, CPU s", "On paper: coordinator", "Workers"], rows)
-    )
-    return Measured(
-        f"the coordinator's longest stage, of {total:.0f} s on paper", max(own.values()) / total, high=0.25
-    )
+    print(markdown([*headings, "Its time", "Workers' time"], rows))
+    for flags, skipped in [("", None), *([(" with --skip msp", MSP)] if MSP in large else [])]:
+        pairs = [(own[stage], others[stage]) for stage in large if stage != skipped]
+        total = sum(max(pair) if overlap else sum(pair) for pair in pairs)
+        label = f"the coordinator's longest stage{flags}, of {total:.0f} s on paper"
+        yield Measured(label, max(pairs)[0] / total, high=0.25)

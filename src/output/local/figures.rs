@@ -31,6 +31,7 @@ pub fn write(
     means: &ChromosomeMeans,
 ) -> Result<()> {
     let (samples, people, paintings) = cohort_parts::people(results)?;
+    tracing::debug!("the tables are written");
     let page = report::local::Results {
         narrative: Narrative { command: destination.command_line(), ..narrative(results) },
         samples,
