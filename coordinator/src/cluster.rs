@@ -10,6 +10,7 @@ mod placement;
 mod roster;
 mod shares;
 mod speeds;
+mod starts;
 mod turns;
 
 use std::{

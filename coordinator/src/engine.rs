@@ -10,7 +10,7 @@ use std::{
 
 use cohort::delegated::Readers;
 use dystruct::{
-    Backend, Design, InFlight, Settings, Shard,
+    Backend, Design, InFlight, Screened, Settings, Shard, WholeStart,
     task::{FitId, Reply, Task},
 };
 
@@ -123,6 +123,11 @@ impl Backend for Stoppable<'_, dyn Workers + '_> {
     fn run(&self, task: Arc<Task>, blocks: &[u32]) -> Result<Reply, dystruct::Error> {
         self.stop.check().map_err(|stopped| dystruct::Error::Outside(stopped.into()))?;
         self.workers.run(task, blocks)
+    }
+
+    fn run_whole(&self, start: &WholeStart, n_at_once: usize) -> Result<Option<Screened>, dystruct::Error> {
+        self.stop.check().map_err(|stopped| dystruct::Error::Outside(stopped.into()))?;
+        self.workers.run_whole(start, n_at_once)
     }
 
     fn forget(&self, fit: FitId) {

@@ -1,6 +1,13 @@
 //! Runs a global job on its workers, and keeps the snapshots from which it goes on after a stop.
 
-use std::{fmt, io, sync::Arc, time::Instant};
+use std::{
+    fmt, io,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Instant,
+};
 
 use cohort::KeptSamples;
 use dystruct::{
@@ -9,6 +16,7 @@ use dystruct::{
     task::{FitId, Save},
 };
 use formats::matrix::Whereabouts;
+use threads::{Queue, Turn};
 
 use crate::checkpoint::{Running, Snapshot, Snapshots, WAVE_BYTES};
 
@@ -37,6 +45,26 @@ pub trait Workers: Backend {
 
 impl Workers for Shard {}
 
+/// The order of the work that keeps a thread of the coordinator busy before a dated or supervised fit's passes.
+///
+/// With too few threads for all of it at once, all would end late, and the workers would wait until then. So the first
+/// K's sources are found first, and the diagnostics and the other K's follow during its passes.
+pub struct Preparations(Queue);
+
+impl Preparations {
+    /// On the current pool.
+    pub fn new(design: &Design, settings: &Settings, workers: &dyn Workers) -> Self {
+        let is_ordered = workers.count().is_some()
+            && settings.uses_moments(design.dates.is_some(), design.labels.is_some());
+        Self(Queue::new(if is_ordered { rayon::current_num_threads() } else { usize::MAX }))
+    }
+
+    /// Waits for the diagnostics' turn, which must be taken beside [`run`] even if there are none.
+    pub fn await_diagnostics(&self) -> Turn<'_> {
+        self.0.wait(1)
+    }
+}
+
 /// [`dystruct::fit`], from where `progress` and `snapshots` stand.
 pub fn run(
     design: &Design,
@@ -44,16 +72,36 @@ pub fn run(
     workers: &dyn Workers,
     progress: &Progress,
     snapshots: &Snapshots,
+    Preparations(queue): &Preparations,
     deliver: impl FnMut(Fitted, &Frequencies) -> Result<(), Error> + Send,
 ) -> Result<(), Error> {
     let blocks = (0..design.n_loci.div_ceil(BLOCK_LOCI) as u32).collect();
-    let job = Job { workers, snapshots, blocks, n_times: design.row_order.n_times() };
+    let job = Job {
+        workers,
+        snapshots,
+        queue,
+        first_k: settings.ks[0],
+        next_ticket: 2.into(),
+        blocks,
+        n_times: design.row_order.n_times(),
+    };
     dystruct::fit(design, settings, workers, progress, &job, deliver)
+}
+
+/// A job that fails leaves nobody waiting for a turn.
+impl Drop for Job<'_> {
+    fn drop(&mut self) {
+        self.queue.open();
+    }
 }
 
 struct Job<'a> {
     workers: &'a dyn Workers,
     snapshots: &'a Snapshots,
+    queue: &'a Queue,
+    first_k: usize,
+    /// For any other K. Those of the first and of the diagnostics come before.
+    next_ticket: AtomicUsize,
     blocks: Vec<u32>,
     n_times: usize,
 }
@@ -61,6 +109,10 @@ struct Job<'a> {
 impl Observer for Job<'_> {
     fn show_progress(&self, done: usize, total: usize, activity: fmt::Arguments) {
         tracing::info!(target: "progress", done, total, workers = self.workers.count(), "{activity}");
+    }
+
+    fn await_turn(&self, k: usize) -> Option<Turn<'_>> {
+        Some(self.queue.wait(if k == self.first_k { 0 } else { self.next_ticket.fetch_add(1, Relaxed) }))
     }
 
     fn begin(&self, k: usize, fit: FitId) -> Box<dyn SnapshotWriter + '_> {

@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
 use cohort::{Cohort, delegated::Readers};
-use coordinator::{CheckpointWriter, Engine, Execution, checkpoint::Checkpoint};
+use coordinator::{CheckpointWriter, Engine, Execution, checkpoint::Checkpoint, global::Preparations};
 use dystruct::{Design, Fitted, Frequencies, Progress, Settings, TimePoints, task::Pools};
 use formats::{fingerprint::Fingerprint, labels::Labels, model};
 
@@ -67,7 +67,9 @@ pub fn fit_in(
     let blocks = Reread::new(Blocks(Arc::clone(cohort)), Unchanged::from_now(config.genotype_paths()?));
     let workers = engine.load_global(design, settings, outputs, &blocks, folder)?;
     blocks.check_from_now();
+    let preparations = Preparations::new(design, settings, &*workers);
     let examine = || {
+        let _turn = preparations.await_diagnostics();
         let new = |(plan, groups)| Diagnostics::new(cohort, plan, groups, &design.gaps, engine.readers());
         let diagnostics = plan.map(new).transpose()?;
         files.check().map(|()| diagnostics)
@@ -96,6 +98,7 @@ pub fn fit_in(
             &*workers,
             progress,
             snapshots,
+            &preparations,
             |fitted, frequencies| {
                 deliver(fitted, frequencies, diagnostics.get())
                     .map_err(|error| dystruct::Error::Outside(error.into()))

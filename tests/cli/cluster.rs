@@ -127,6 +127,19 @@ fn global_gives_the_same_bytes_on_any_number_of_workers() {
 }
 
 #[test]
+fn workers_with_a_thread_for_each_block_fit_whole_starts_to_the_same_bytes() {
+    let (sandbox, line) = (sandbox_with_data(), "global data.bed -k 3 --restarts 3 --no-diagnostics");
+    sandbox.run(&format!("{line} -o alone"));
+    let coordinator = Running::coordinator(&sandbox, &format!("{line} -o out"), 3);
+    let worker = WORKER.replace("--threads 1", "--threads 32");
+    let flags = [("a", ""), ("b", ""), ("c", "--no-files")];
+    let _workers = flags.map(|(name, flag)| Running::start(&sandbox, name, &format!("{worker} {flag}")));
+    coordinator.exits_with(0);
+    assert_same_bytes(&sandbox, &FILES[2..]);
+    assert_eq!(sandbox.json("out/run.json")["cluster"]["whole_starts"], 3);
+}
+
+#[test]
 fn likelihoods_give_the_same_bytes_on_workers() {
     let sandbox = Sandbox::new();
     sandbox.run("demo -o demo");

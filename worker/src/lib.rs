@@ -4,8 +4,10 @@ pub mod chores;
 pub mod fan_out;
 pub mod files;
 pub mod local;
+mod precedence;
 mod process;
 mod session;
+mod starts;
 
 pub use self::{
     process::{Error, Options, work},

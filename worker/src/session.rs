@@ -8,13 +8,16 @@ use std::{
     pin::Pin,
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::Duration,
 };
 
 use alloy::Model;
-use dystruct::{Backend, RawBlock, RowOrder, Shard, task::FitId};
+use dystruct::{
+    Backend, RawBlock, RowOrder, Shard,
+    task::{FitId, Reply, Task},
+};
 use link::{BusyClock, Bytes, Caller, Link, Message, access::Access};
 use parking_lot::Mutex;
 use proto::{Done, Run, header::Kind};
@@ -32,10 +35,15 @@ use crate::{
     fan_out::{self, Request},
     files::{self, Files},
     local,
+    precedence::Precedence,
+    starts,
 };
 
 /// The second task takes the threads that the end of the first leaves idle. More would only hold memory.
 pub const TASKS_AT_ONCE: u32 = 2;
+
+/// The blocks of a slice, for each thread. Making and merging its sums then costs about 1% of it.
+const SLICE_BLOCKS: usize = 16;
 
 /// Why an order was not carried out.
 #[derive(Debug, thiserror::Error)]
@@ -60,10 +68,13 @@ pub(crate) struct Session {
     pool: Arc<ThreadPool>,
     /// Turns for the work of a global job.
     running: Arc<Semaphore>,
-    /// Turns for the batches and chores of a local job.
+    /// The line for them, among the slices of tasks.
+    precedence: Arc<Precedence>,
+    /// Turns for whole starts, and for the work of a local job.
     threads: Arc<Semaphore>,
     model: OnceLock<Model>,
     epoch: AtomicU64,
+    is_closed: AtomicBool,
     global: OnceLock<Shard>,
     files: Files,
     /// The workers that orders are passed on to, by address. Each is dialled once in an epoch.
@@ -79,10 +90,12 @@ impl Session {
             silence: options.silence,
             busy,
             running: Arc::new(Semaphore::new(TASKS_AT_ONCE as usize)),
+            precedence: Precedence::new(TASKS_AT_ONCE as usize),
             threads: Arc::new(Semaphore::new(pool.current_num_threads())),
             pool,
             model: OnceLock::new(),
             epoch: AtomicU64::new(0),
+            is_closed: AtomicBool::new(false),
             global: OnceLock::new(),
             files: Files::new(options.opens_files),
             peers: Mutex::default(),
@@ -114,6 +127,7 @@ impl Session {
 
     /// Ends all links with other workers, which would otherwise keep the session alive.
     pub fn close(&self) {
+        self.is_closed.store(true, Ordering::Relaxed);
         self.listening.lock().abort_all();
         self.hang_up();
     }
@@ -147,6 +161,16 @@ impl Session {
                         Ok(link::encode(&found.ok_or(Failure::Malformed)?))
                     });
                     return Ok((done, answer.await?));
+                }
+                Kind::Screen(_) => {
+                    let screen = move |session: &Self| {
+                        Ok(link::encode(&starts::run(
+                            decode(payload)?,
+                            session.global()?,
+                            &session.is_closed,
+                        )))
+                    };
+                    return Ok((done, self.compute(&self.threads, screen).await?));
                 }
                 Kind::Release(release) => {
                     return Ok((done, link::encode(&self.global()?.release(release.block))));
@@ -205,13 +229,7 @@ impl Session {
     async fn run(self: &Arc<Self>, order: Run, payload: Bytes) -> Outcome {
         let Run { blocks, branches, epoch, .. } = order;
         let request = Request::decode(payload).ok_or(Failure::Malformed)?;
-        let task = Arc::clone(&request.task);
-        let own = self.compute(&self.running, move |session| {
-            if session.epoch.load(Ordering::SeqCst) != epoch {
-                return Err(Failure::Stale);
-            }
-            Ok(session.global()?.run(task, &blocks)?)
-        });
+        let own = self.run_own(Arc::clone(&request.task), &blocks, epoch);
         let orders: Vec<_> = branches
             .into_iter()
             .map(|branch| (Arc::clone(self).reach(branch.address.clone()), branch))
@@ -219,6 +237,38 @@ impl Session {
         let (own, mut all) = tokio::join!(own, fan_out::gather(orders, request));
         all.reply.merge(own?);
         Ok((Done { missed: all.missed, ..Done::default() }, link::encode(&all.reply)))
+    }
+
+    /// Runs a task a slice of blocks at a time, so that more urgent ones can come between.
+    async fn run_own(
+        self: &Arc<Self>,
+        task: Arc<Task>,
+        blocks: &[u32],
+        epoch: u64,
+    ) -> Result<Reply, Failure> {
+        let length = SLICE_BLOCKS * self.pool.current_num_threads();
+        let n_slices = blocks.len().div_ceil(length).max(1);
+        let rank = task.stepped_k().filter(|_| n_slices > 1).unwrap_or(0);
+        let (mut slices, reply) = (JoinSet::new(), Arc::new(Mutex::new(Reply::default())));
+        for nth in 0..n_slices {
+            let blocks = blocks[nth * blocks.len() / n_slices..(nth + 1) * blocks.len() / n_slices].to_vec();
+            let (session, task, reply) = (Arc::clone(self), Arc::clone(&task), Arc::clone(&reply));
+            let place = self.precedence.join(rank);
+            let run = move |session: &Self| {
+                if session.epoch.load(Ordering::SeqCst) != epoch {
+                    return Err(Failure::Stale);
+                }
+                let sums = session.global()?.run(task, &blocks)?;
+                reply.lock().merge(sums);
+                Ok(())
+            };
+            slices.spawn(async move {
+                let _place = place.await;
+                session.compute(&session.running, run).await
+            });
+        }
+        slices.join_all().await.into_iter().collect::<Result<(), _>>()?;
+        Ok(mem::take(&mut reply.lock()))
     }
 
     fn run_batch(&self, payload: Vec<u8>) -> Result<Bytes, Failure> {

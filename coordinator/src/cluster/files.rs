@@ -4,7 +4,7 @@ use std::{
     convert::Infallible,
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
 };
 
@@ -37,6 +37,14 @@ pub(super) struct Sight {
     has_opened: OnceLock<bool>,
     has_chosen: OnceLock<bool>,
     has_failed: AtomicBool,
+    n_passes: AtomicU64,
+}
+
+impl Sight {
+    /// The orders of passes over the files that it has carried out.
+    pub fn n_passes(&self) -> u64 {
+        self.n_passes.load(Relaxed)
+    }
 }
 
 fn encode(order: Order<&delegated::Order, &pieces::Order>) -> Bytes {
@@ -150,6 +158,7 @@ impl Readers for Cluster {
                 Found::Pass(answer) if order.accepts(&answer) => Some(answer),
                 _ => None,
             };
+            member.sight.n_passes.fetch_add(1, Relaxed);
             if answer.is_none() {
                 member.caller.end(link::Error::Malformed);
             }

@@ -8,12 +8,12 @@ use std::{
 };
 
 use dystruct::{
-    Backend, InFlight, RowOrder,
+    Backend, InFlight, RowOrder, Screened, WholeStart,
     task::{FitId, Reply, Task},
 };
 use link::Bytes;
 use parking_lot::{Mutex, RwLock};
-use proto::{Forget, header::Kind};
+use proto::{Forget, Screen, header::Kind};
 use worker::fan_out::{self, Gathered, Request};
 
 use super::{
@@ -21,6 +21,8 @@ use super::{
     history::History,
     placement::{self, Placement},
     roster::{self, Member},
+    starts,
+    turns::Turn,
 };
 use crate::{
     checkpoint::Snapshot,
@@ -180,6 +182,26 @@ impl<'a> Remote<'a> {
         roster::at_work(self.cluster.roster.members(), |members| self.have_room(members))
     }
 
+    /// The workers that take whole starts on so many blocks: none, unless that is faster. With several K in flight it is
+    /// not, since one K's rounds fill another's pauses and would wait for a worker that is busy with a start.
+    fn takers(&self, n_blocks: usize, n_at_once: usize) -> Vec<Arc<Member>> {
+        let state = self.placement.read();
+        let Some(placement) = state.as_ref().ok().filter(|_| self.in_flight.ks == 1) else {
+            return Vec::new();
+        };
+        let (mut takers, mut n_threads) = (Vec::new(), 0.0);
+        for (member, speed, n_held) in placement.holdings() {
+            n_threads += speed * member.threads as f64;
+            let need =
+                self.needs.worker(self.in_flight, member.threads, n_held) + self.needs.whole_start(n_blocks);
+            takers.extend(
+                (speed >= starts::LEAST_SPEED && need <= member.memory_bytes).then(|| Arc::clone(member)),
+            );
+        }
+        let threads = Vec::from_iter(takers.iter().map(|member| member.threads));
+        if starts::are_sooner_whole(n_at_once, n_blocks, &threads, n_threads) { takers } else { Vec::new() }
+    }
+
     fn share_out(&self, placement: &mut Placement) -> Result<(), dystruct::Error> {
         let max_blocks = |member: &Member| max_blocks(&self.needs, self.in_flight, member);
         let mut is_uneven = placement.is_for(&self.at_work()) && placement.review_speeds(max_blocks);
@@ -236,6 +258,28 @@ impl Backend for Remote<'_> {
             self.repair(epoch, is_current)?;
         }
         Err(Error::KeepsFailing.into())
+    }
+
+    fn run_whole(&self, start: &WholeStart, n_at_once: usize) -> Result<Option<Screened>, dystruct::Error> {
+        let takers = self.takers(start.blocks().len(), n_at_once);
+        let open = || Vec::from_iter(takers.iter().filter(|member| member.caller.is_open()).cloned());
+        let Some(Turn { member, .. }) = &self.cluster.turns.take(open, |_| 1) else { return Ok(None) };
+        if let Ok(placement) = &*self.placement.read() {
+            placement.lend(self.cluster, self.source, member, start.blocks())?;
+        }
+        let call = member.caller.call(Kind::Screen(Screen {}), link::encode(start));
+        let Ok((_, payload)) = self.cluster.runtime.block_on(call) else { return Ok(None) };
+        let screened = link::decode::<Option<Screened>>(&payload)
+            .filter(|last| last.iter().all(|last| start.accepts(last)));
+        let Some(screened) = screened else {
+            member.caller.end(link::Error::Malformed);
+            return Ok(None);
+        };
+        if let Ok(placement) = &mut *self.placement.write() {
+            placement.take_back(self.cluster, member, start.blocks());
+        }
+        self.cluster.counts.whole_starts.fetch_add(screened.is_some().into(), Relaxed);
+        Ok(screened)
     }
 
     fn forget(&self, fit: FitId) {

@@ -18,7 +18,7 @@ use tokio::{sync::Semaphore, task::JoinSet};
 
 use super::{
     Cluster,
-    roster::Member,
+    roster::{MAX_THREADS, Member},
     shares::{self, Offer},
     speeds::{self, Span, Timing},
 };
@@ -47,6 +47,7 @@ struct Holder {
     speed: f64,
     /// When the span began: see [`Timing`].
     busy_before: f64,
+    /// For each thread. Until blocks are first shared out, it stands for the equal parts of the file that it counted.
     blocks_in_span: AtomicU64,
 }
 
@@ -127,17 +128,23 @@ impl Placement {
         if !self.is_review_due() {
             return false;
         }
+        let pays = self.weigh_speeds(&self.owners.clone(), max_blocks);
+        self.span = self.span.next();
+        self.begin_span();
+        pays
+    }
+
+    /// Takes the measured speeds if they would give other `owners`, and much faster passes.
+    fn weigh_speeds(&mut self, owners: &[Option<usize>], max_blocks: impl Fn(&Member) -> usize) -> bool {
         let speeds = speeds::relative(&self.holders.values().map(Holder::timing).collect::<Vec<_>>());
         let offers =
             self.holders.values().zip(&speeds).map(|(holder, &speed)| holder.offer(speed, &max_blocks));
-        let speedup = shares::speedup(&self.owners, &offers.collect::<Vec<_>>());
+        let speedup = shares::speedup(owners, &offers.collect::<Vec<_>>());
         let pays = speedup >= self.span.least_speedup();
         if pays {
             tracing::info!("moving blocks to the faster workers, for passes {speedup:.1} times as fast");
             self.holders.values_mut().zip(speeds).for_each(|(holder, speed)| holder.speed = speed);
         }
-        self.span = self.span.next();
-        self.begin_span();
         pays
     }
 
@@ -187,7 +194,9 @@ impl Placement {
                     address: address.unwrap_or_default(),
                     speed: 1.0,
                     busy_before: 0.0,
-                    blocks_in_span: AtomicU64::new(0),
+                    blocks_in_span: AtomicU64::new(
+                        member.sight.n_passes() * u64::from(MAX_THREADS) / member.threads as u64,
+                    ),
                 }
             });
             self.holders.insert(member.id, holder);
@@ -202,8 +211,17 @@ impl Placement {
         source: &dyn Genotypes,
         max_blocks: impl Fn(&Member) -> usize,
     ) -> Result<(), Error> {
-        let offer = |holder: &Holder| holder.offer(holder.speed, &max_blocks);
-        let moves = shares::moves(&self.owners, &self.holders.values().map(offer).collect::<Vec<_>>());
+        let plan = |placement: &Self| {
+            let offer = |holder: &Holder| holder.offer(holder.speed, &max_blocks);
+            shares::moves(&placement.owners, &placement.holders.values().map(offer).collect::<Vec<_>>())
+        };
+        // Counting the genotypes has shown a very slow worker, before it holds up a pass.
+        if self.owners.iter().all(Option::is_none) && self.is_review_due() {
+            let mut planned = self.owners.clone();
+            plan(self).into_iter().for_each(|(block, taker)| planned[block as usize] = Some(taker));
+            self.weigh_speeds(&planned, &max_blocks);
+        }
+        let moves = plan(self);
         // Takers take turns, so that all of them pack blocks at once.
         let runs = moves.chunk_by(|a, b| a.1 == b.1);
         let mut in_turns: Vec<_> = runs.clone().flat_map(|run| run.iter().enumerate()).collect();
@@ -216,7 +234,8 @@ impl Placement {
             LOADS_PER_TAKER * n_takers,
             |(done, (_, &(block, taker)))| {
                 tracing::info!(target: "progress", done, total, workers = self.holders.len(), "loading blocks of loci");
-                self.transfer(cluster, source, &lanes, block, taker).map(|block| moved.lock().extend(block))
+                self.transfer(cluster, source, &lanes, block, &self.holders[&taker].member)
+                    .map(|block| moved.lock().extend(block))
             },
         )?;
         for Moved { block, taker, has_trajectories } in moved.into_inner() {
@@ -230,6 +249,42 @@ impl Placement {
         Ok(())
     }
 
+    /// Each holder, the speed of its threads, and the blocks that it has.
+    pub fn holdings(&self) -> impl Iterator<Item = (&Arc<Member>, f64, usize)> {
+        let n_held = |id| self.owners.iter().filter(|&&owner| owner == Some(id)).count();
+        self.holders.iter().map(move |(&id, holder)| (&holder.member, holder.speed, n_held(id)))
+    }
+
+    /// Those of the `blocks` that are not a member's own.
+    fn foreign(&self, member: &Member, blocks: &[u32]) -> Vec<u32> {
+        blocks.iter().copied().filter(|&block| self.owners[block as usize] != Some(member.id)).collect()
+    }
+
+    /// Gives a member copies of the `blocks` that others own.
+    pub fn lend(
+        &self,
+        cluster: &Cluster,
+        source: &dyn Genotypes,
+        member: &Member,
+        blocks: &[u32],
+    ) -> Result<(), Error> {
+        threads::for_each(self.foreign(member, blocks), LOADS_PER_TAKER, |block| {
+            if cluster.load_in_place(member, source, block) {
+                Ok(())
+            } else {
+                send(cluster, source, member, block).map(drop)
+            }
+        })
+    }
+
+    /// Has it drop those copies. The time that it spent on them says nothing of its speed.
+    pub fn take_back(&mut self, cluster: &Cluster, member: &Member, blocks: &[u32]) {
+        for block in self.foreign(member, blocks) {
+            call(cluster, member, Kind::Release(Release { block }), Bytes::new());
+        }
+        self.begin_span();
+    }
+
     /// `None` if the taker is lost first. A live owner's trajectories go with the block. Whatever passes through
     /// the coordinator takes one of the `lanes`.
     fn transfer(
@@ -238,27 +293,26 @@ impl Placement {
         source: &dyn Genotypes,
         lanes: &Semaphore,
         block: u32,
-        taker: usize,
+        member: &Member,
     ) -> Result<Option<Moved>, Error> {
-        let member = &self.holders[&taker].member;
         let is_loaded = cluster.load_in_place(member, source, block);
         let _lane = cluster.runtime.block_on(lanes.acquire());
-        if !member.caller.is_open() {
+        if !member.caller.is_open() || !is_loaded && !send(cluster, source, member, block)? {
             return Ok(None);
-        }
-        if !is_loaded {
-            let raw = link::encode(&source.read(block)?);
-            if call(cluster, member, Kind::Load(Load {}), raw).is_none() {
-                return Ok(None);
-            }
-            cluster.counts.blocks_loaded.fetch_add(1, Relaxed);
         }
         let release =
             |id| call(cluster, &self.holders[&id].member, Kind::Release(Release { block }), Bytes::new());
         let adopt = |(_, state): Answer| call(cluster, member, Kind::Adopt(Adopt { block }), state.into());
         let has_trajectories = self.owners[block as usize].and_then(release).and_then(adopt).is_some();
-        Ok(Some(Moved { block, taker, has_trajectories }))
+        Ok(Some(Moved { block, taker: member.id, has_trajectories }))
     }
+}
+
+/// Reads a block for a member, and returns whether it took it.
+fn send(cluster: &Cluster, source: &dyn Genotypes, member: &Member, block: u32) -> Result<bool, Error> {
+    let is_taken = call(cluster, member, Kind::Load(Load {}), link::encode(&source.read(block)?)).is_some();
+    cluster.counts.blocks_loaded.fetch_add(is_taken.into(), Relaxed);
+    Ok(is_taken)
 }
 
 fn call(cluster: &Cluster, member: &Member, kind: Kind, payload: Bytes) -> Option<Answer> {

@@ -151,6 +151,11 @@ impl GlobalNeeds {
         (spare as usize / self.per_worker_block(in_flight)).min(self.n_blocks)
     }
 
+    /// What a worker takes for a whole start on so many blocks, besides its share.
+    pub(crate) fn whole_start(&self, n_blocks: usize) -> u64 {
+        (n_blocks * self.per_block(InFlight::LEAST) + 2 * self.per_fit()) as u64
+    }
+
     pub(crate) fn remedy(&self, in_flight: InFlight, threads: usize, limit: u64) -> Remedy {
         match self.max_blocks(in_flight, threads, limit) {
             0 => Remedy::Larger(Bytes(self.worker(in_flight, threads, 1))),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
+    fit::whole_start::{Screened, WholeStart},
     kernel::block::RawBlock,
     task::{FitId, Listed, Reply, Task},
 };
@@ -50,6 +51,11 @@ impl InFlight {
 pub trait Backend: Sync {
     /// Runs the task on each of the blocks, and returns their merged reply, each block counted once.
     fn run(&self, task: Arc<Task>, blocks: &[u32]) -> Result<Reply, Error>;
+
+    /// Has one of `n_at_once` starts fitted whole, if that is faster than its rounds through [`Self::run`] would be.
+    fn run_whole(&self, _start: &WholeStart, _n_at_once: usize) -> Result<Option<Screened>, Error> {
+        Ok(None)
+    }
 
     /// Frees a fit's trajectories.
     fn forget(&self, fit: FitId);

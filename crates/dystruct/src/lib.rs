@@ -40,6 +40,7 @@ pub use self::{
         settings::{Method, Settings},
         solution::TracePoint,
         state::FitState,
+        whole_start::{Screened, WholeStart},
     },
     kernel::block::{BLOCK_LOCI, Block, RawBlock},
     model::{

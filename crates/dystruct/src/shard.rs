@@ -49,6 +49,16 @@ impl Shard {
         Ok(())
     }
 
+    /// One that shares these blocks, if it has them all, and has no trajectories.
+    pub fn excerpt(&self, indices: &[u32]) -> Option<Self> {
+        let blocks = self.blocks.read();
+        let shared = indices.iter().map(|index| Some((*index, Arc::clone(blocks.get(index)?))));
+        Some(Self {
+            blocks: RwLock::new(shared.collect::<Option<_>>()?),
+            ..Self::new(self.row_order.clone())
+        })
+    }
+
     /// Drops a block, and returns its trajectories for the shard that takes it over.
     pub fn release(&self, index: u32) -> Vec<(FitId, ByteBuf)> {
         self.blocks.write().remove(&index);

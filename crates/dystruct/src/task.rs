@@ -103,6 +103,11 @@ macro_rules! tasks {
 tasks!(Step, Score, Export, CovarianceProduct, PairCovariances, Pools, PoolCovariances, Save, Restore);
 
 impl Task {
+    /// The number of components, if it is a step of a fit.
+    pub fn stepped_k(&self) -> Option<usize> {
+        if let Self::Step(step) = self { Some(step.parameters.drift.k) } else { None }
+    }
+
     /// Whether it may make or move trajectories, so that lost ones need it again.
     pub fn is_replayed(&self) -> bool {
         self.fit().is_some() && !matches!(self, Self::Save(_) | Self::Restore(_))

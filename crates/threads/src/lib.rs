@@ -3,6 +3,8 @@
 //! A thread that is started any other way would compute on rayon's global pool, which belongs to the program
 //! that uses the library, and its warnings would be missing from the run's results.
 
+mod queue;
+
 use std::{
     collections::VecDeque,
     iter, mem, panic,
@@ -14,11 +16,22 @@ use parking_lot::{Condvar, Mutex};
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use tracing::dispatcher::{self, Dispatch};
 
+pub use self::queue::{Queue, Turn};
+
 /// A pool whose threads log where the calling thread does.
 pub fn pool(n_threads: usize) -> Result<ThreadPool, ThreadPoolBuildError> {
+    named_pool(n_threads, None)
+}
+
+/// The name of threads that share one list of jobs. By it a profile tells their work from the run's serial part.
+const LANE: Option<&str> = Some("lane");
+
+fn named_pool(n_threads: usize, name: Option<&str>) -> Result<ThreadPool, ThreadPoolBuildError> {
+    let builder =
+        || name.into_iter().fold(thread::Builder::new(), |builder, name| builder.name(name.to_owned()));
     ThreadPoolBuilder::new()
         .num_threads(n_threads)
-        .spawn_handler(|member| thread::Builder::new().spawn(inherit(|| member.run())).map(drop))
+        .spawn_handler(|member| builder().spawn(inherit(|| member.run())).map(drop))
         .build()
 }
 
@@ -40,6 +53,15 @@ pub fn for_each<J, E: Send>(
     width: usize,
     work: impl Fn(J) -> Result<(), E> + Sync,
 ) -> Result<(), E> {
+    on_threads(LANE, jobs, width, work)
+}
+
+fn on_threads<J, E: Send>(
+    name: Option<&str>,
+    jobs: impl IntoIterator<Item = J, IntoIter: ExactSizeIterator + Send>,
+    width: usize,
+    work: impl Fn(J) -> Result<(), E> + Sync,
+) -> Result<(), E> {
     let jobs = jobs.into_iter();
     let (width, queue) = (width.max(1).min(jobs.len()), Mutex::new(Some(jobs)));
     let lane = |_| {
@@ -47,7 +69,7 @@ pub fn for_each<J, E: Send>(
             .try_for_each(&work)
             .inspect_err(|_| *queue.lock() = None)
     };
-    side_by_side(width, lane).into_iter().collect()
+    side_by_side(name, width, lane).into_iter().collect()
 }
 
 /// The same, and passes the results to `take` in the jobs' order. A job counts towards `width` until then.
@@ -91,7 +113,7 @@ pub fn streamed<J: Sync, R: Send, E: Send>(
     if width <= 1 {
         return jobs.iter().try_for_each(|job| take(work(job)?));
     }
-    pool(width).expect("the system can start threads").in_place_scope_fifo(|scope| {
+    named_pool(width, LANE).expect("the system can start threads").in_place_scope_fifo(|scope| {
         let mut begun = jobs.iter().map(|job| {
             let (sender, result) = mpsc::sync_channel(1);
             scope.spawn_fifo(move |_| _ = sender.send(work(job)));
@@ -128,7 +150,7 @@ pub fn with_prepared<P: Send, E: Send>(
         true
     };
     let jobs: [Box<dyn FnOnce() -> bool + Send>; 2] = [Box::new(first), Box::new(second)];
-    _ = for_each(jobs, 1 + usize::from(overlap), |job| job().then_some(()).ok_or(()));
+    _ = on_threads(None, jobs, 1 + usize::from(overlap), |job| job().then_some(()).ok_or(()));
     outcomes.0.and(outcomes.1)?;
     prepared.get();
     Ok(prepared.value.expect("the preparation succeeded"))
@@ -152,11 +174,12 @@ impl<P> Prepared<P> {
 ///
 /// A lane may block, on the network or on another lane. The lanes' parallel work shares as many threads as the
 /// caller's pool has, or one for each lane if that is more.
-fn side_by_side<T: Send>(width: usize, lane: impl Fn(usize) -> T + Sync) -> Vec<T> {
+fn side_by_side<T: Send>(name: Option<&str>, width: usize, lane: impl Fn(usize) -> T + Sync) -> Vec<T> {
     if width <= 1 {
         return (0..width).map(lane).collect();
     }
-    let pool = pool(width.max(rayon::current_num_threads())).expect("the system can start threads");
+    let pool =
+        named_pool(width.max(rayon::current_num_threads()), name).expect("the system can start threads");
     // A thread that stole work before it began its lane could run the lane on top of work that it waits for.
     let all_begun = Barrier::new(width);
     let begin = |index: usize| {
@@ -218,7 +241,7 @@ mod tests {
             meeting.wait();
             (index, rayon::current_num_threads())
         };
-        assert_eq!(pool(1).unwrap().install(|| side_by_side(3, lane)), [(0, 3), (1, 3), (2, 3)]);
-        assert_eq!(pool(5).unwrap().install(|| side_by_side(3, lane)), [(0, 5), (1, 5), (2, 5)]);
+        assert_eq!(pool(1).unwrap().install(|| side_by_side(LANE, 3, lane)), [(0, 3), (1, 3), (2, 3)]);
+        assert_eq!(pool(5).unwrap().install(|| side_by_side(LANE, 3, lane)), [(0, 5), (1, 5), (2, 5)]);
     }
 }

@@ -10,6 +10,11 @@ pub trait Observer: Sync {
     /// A pass has ended, when `done` of the job's `total` starts, folds and values of K were finished.
     fn show_progress(&self, _done: usize, _total: usize, _activity: fmt::Arguments) {}
 
+    /// Waits until the sources of `k` components are to be found, which keeps a thread busy until the turn is dropped.
+    fn await_turn(&self, _k: usize) -> Option<threads::Turn<'_>> {
+        None
+    }
+
     /// The fit of `k` components to all loci begins.
     fn begin(&self, _k: usize, _fit: FitId) -> Box<dyn SnapshotWriter + '_> {
         Box::new(())

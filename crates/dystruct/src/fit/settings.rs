@@ -19,7 +19,7 @@ pub enum Method {
 }
 
 /// Everything besides the data that decides the result.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, serde::Deserialize)]
 pub struct Settings {
     /// The numbers of components, ascending.
     pub ks: Vec<usize>,

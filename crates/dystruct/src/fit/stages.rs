@@ -9,6 +9,7 @@ use super::{
     result::{Fitted, Frequencies, Start},
     screening::PcaStart,
     solution::Solution,
+    whole_start,
 };
 use crate::{
     backend::Error,
@@ -47,10 +48,12 @@ pub(super) fn fit<'a>(
     };
     let (estimate, starts, mut fit);
     if job.uses_moments() {
+        let turn = job.observer.await_turn(k);
         let (found, endings) = match design.labels {
             Some(_) => study.supervised(k, settings.ne.as_deref())?,
             None => study.unsupervised(k, settings.ne.as_deref(), job.n_starts(k))?,
         };
+        drop(turn);
         job.note_done(job.n_starts(k));
         (fit, starts) = (with_sizes(job, k, &found)?, endings);
         finish(job, &mut fit, &mut stage)?;
@@ -167,17 +170,15 @@ fn first_sizes(job: &Job, k: usize) -> Vec<f64> {
 
 /// Fits every start to the screening loci.
 fn screen(job: &Job, k: usize, pca: Option<&PcaStart>, loci: &Loci) -> Result<Vec<Solution>, Error> {
-    let Job { settings, progress, .. } = job;
-    let (calls, drift) = (settings.training_calls(), settings.drift);
-    let stage = Stage { loci, calls, tolerance: Tolerance::START, drift, settled: false, learns_ne: false };
+    let progress = job.progress;
     let is_due = |attempt: &usize| progress.with(k, |progress| !progress.starts.contains_key(attempt));
     let attempts: Vec<usize> = (0..job.n_starts(k)).filter(is_due).collect();
     job.note_done(job.n_starts(k) - attempts.len());
+    // Starts on many loci hold nearly as much as a full fit, though small ones always have room.
+    let room = job.design.n_loci.max(MAX_LOCI_IN_FLIGHT) / loci.count;
+    let width = job.backend.in_flight().starts.min(room).min(attempts.len());
     let try_start = |&attempt: &usize| {
-        let mut fit = Fit::new(job, first_solution(job, k, attempt, pca));
-        fit.svi_pass(stage)?;
-        fit.converge(stage, &mut ())?;
-        let solution = &fit.state.solution;
+        let solution = whole_start::screen(job, first_solution(job, k, attempt, pca), loci, width)?;
         tracing::debug!(
             k,
             attempt,
@@ -185,13 +186,11 @@ fn screen(job: &Job, k: usize, pca: Option<&PcaStart>, loci: &Loci) -> Result<Ve
             passes = solution.trace.len(),
             "start screened"
         );
-        progress.with(k, |progress| progress.starts.insert(attempt, solution.clone()));
+        progress.with(k, |progress| progress.starts.insert(attempt, solution));
         job.note_done(1);
         Ok::<_, Error>(())
     };
-    // Starts on many loci hold nearly as much as a full fit, though small ones always have room.
-    let room = job.design.n_loci.max(MAX_LOCI_IN_FLIGHT) / loci.count;
-    threads::in_order(&attempts, job.backend.in_flight().starts.min(room), try_start, Ok)?;
+    threads::in_order(&attempts, width, try_start, Ok)?;
     Ok(progress.with(k, |progress| progress.starts.values().cloned().collect()))
 }
 

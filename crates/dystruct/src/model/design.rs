@@ -1,6 +1,7 @@
 //! What a fit knows of the samples and loci, besides the calls.
 
 use nalgebra::DMatrix;
+use serde::{Deserialize, Serialize};
 
 use super::{
     rows::{ByRow, Calling, Row, RowOrder},
@@ -9,10 +10,11 @@ use super::{
 use crate::{FLOOR, simplex::weighted_overlap, tuning};
 
 /// The number of one of a fit's K components, from 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Component(pub usize);
 
 /// The samples and loci to fit.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Design {
     /// The order of the rows.
     pub row_order: RowOrder,

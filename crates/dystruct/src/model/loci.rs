@@ -3,7 +3,7 @@
 use crate::kernel::block::BLOCK_LOCI;
 
 /// Blocks that are fitted together.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Loci {
     pub blocks: Vec<u32>,
     pub count: usize,
