@@ -19,6 +19,7 @@ use coordinator::{
     CheckpointWriter, Engine,
     checkpoint::Checkpoint,
     local::{self as calling, BatchSource, Job, Progress},
+    memory::Bytes,
 };
 
 pub use alloy::{CallKind, Date, Doubt, GeneFlow, MarkerChoice, Status, Undated};
@@ -85,13 +86,14 @@ pub(crate) fn fit_in(config: &Config, execution: &Execution, folder: &Path) -> R
         rayon::current_num_threads()
     );
 
+    engine.check_model(&references, &settings)?;
     // With a saved model, a person's calls depend on nobody else in the file.
     let pools_histories = screened.is_none();
     let screened = screened.unwrap_or_else(|| {
         reference::prepare(&mut references, inputs.reference_people.len(), config, &settings, &engine)
     });
     let (model, learned) = Model::build(references, &settings, inputs.learned.take(), &engine);
-    tracing::info!("the model is built");
+    tracing::info!("the model is built, and takes {}", Bytes(model.bytes() as u64));
     let source = &Batches(&inputs.cohort);
     let job = Job {
         model: &model,

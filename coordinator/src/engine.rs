@@ -21,7 +21,7 @@ use crate::{
     global::{Genotypes, Workers},
     helpers::Helpers,
     local,
-    memory::{ChoreNeeds, GlobalNeeds, LocalNeeds, Outputs, limits},
+    memory::{self, ChoreNeeds, GlobalNeeds, LocalNeeds, Outputs, limits},
 };
 
 /// The hardware of one analysis. Dropping it unfinished tells the workers that the job failed.
@@ -69,6 +69,15 @@ impl Engine {
             }
         };
         Ok(Box::new(Stoppable { workers, stop: &self.stop }))
+    }
+
+    /// Checks that the model of a local job will fit in memory.
+    pub fn check_model(
+        &self,
+        references: &[alloy::Reference],
+        settings: &alloy::Settings,
+    ) -> Result<(), memory::Error> {
+        memory::check_model(references, settings, self.memory_limit)
     }
 
     /// Checks that a local job fits in memory, and returns whoever will call its batches.

@@ -11,7 +11,7 @@ use worker::chores::{Chore, Outcome};
 use crate::{Engine, cluster::Cluster, memory::ChoreNeeds};
 
 /// A chromosome's model, its scratch and its encoding, over the size of its reference.
-const BUILDING_OVER_REFERENCE: usize = 12;
+const BUILDING_OVER_REFERENCE: usize = 32;
 
 /// Takes chores of one size, from several threads at once.
 pub struct Helpers<'a> {

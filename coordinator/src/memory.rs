@@ -10,7 +10,7 @@ use std::fmt;
 pub use self::{
     chores::ChoreNeeds,
     global::{GlobalNeeds, Outputs},
-    local::LocalNeeds,
+    local::{LocalNeeds, check_model},
 };
 
 /// The code that a run has yet to page in when it is sized, and its stacks and small buffers.
@@ -81,6 +81,11 @@ pub enum Error {
         "this run needs {need} of memory, and the limit is {limit:#}; raise it (--memory, or the job's), {remedy}"
     )]
     Process { need: Bytes, limit: Bytes, remedy: Remedy },
+    #[error(
+        "this run needs over {need} of memory, of which the reference's model will take about {model}, and the limit is \
+         {limit:#}; raise it (--memory, or the job's), or run fewer chromosomes at a time with --chromosomes"
+    )]
+    Model { need: Bytes, model: Bytes, limit: Bytes },
     #[error(
         "the coordinator needs {need} of memory, and the limit is {limit:#}; raise it (--memory, or the job's), since \
          more workers would not help"

@@ -259,6 +259,25 @@ fn local_gives_the_same_bytes_on_any_number_of_workers() {
 }
 
 #[test]
+fn a_local_model_that_will_not_fit_is_refused_before_it_is_built() {
+    let scenario = Scenario { n_chromosomes: 4, n_markers: 9_000, n_people: 2, ..Scenario::default() };
+    let sandbox = crate::local::Admixed::new(scenario, 1).sandbox;
+    let line =
+        "local unphased.vcf --reference ref.vcf --labels labels.tsv --map genetic.map -o out --verbose";
+    let log = |flags: &str| {
+        String::from_utf8(sandbox.command(&format!("{line} {flags}")).output().unwrap().stderr).unwrap()
+    };
+    let megabytes = |log: &str, before: &str| -> f64 {
+        log.split_once(before).expect(log).1.split_once(" MB").unwrap().0.parse().unwrap()
+    };
+    let refused = log("--memory 1MB");
+    assert!(!refused.contains("the model is built"), "{refused}");
+    let ratio =
+        megabytes(&refused, "will take about ") / megabytes(&log(""), "the model is built, and takes ");
+    assert!((0.5..1.1).contains(&ratio), "{ratio}");
+}
+
+#[test]
 fn local_gives_the_same_bytes_from_reads_on_workers() {
     let data =
         crate::local::Admixed::new(Scenario { n_markers: 400, n_people: 40, ..Scenario::default() }, 1);

@@ -1,8 +1,8 @@
-//! The memory of a local job, once its model is built.
+//! The memory of a local job: of its model before that is built, and of all of it after.
 
-use alloy::{BATCH, GenotypeWord, LikelihoodWord};
+use alloy::{BATCH, GenotypeWord, LikelihoodWord, Reference, Settings};
 
-use super::{Bytes, Error, Process, Remedy, figure_bytes, worker_base_bytes};
+use super::{Bytes, Error, Process, Remedy, figure_bytes, limits, worker_base_bytes};
 use crate::local::{Job, layout, n_fitted_batches};
 
 /// The figures that may be drawn at once.
@@ -11,6 +11,24 @@ const N_FIGURES: usize = 8;
 const PERSON_BYTES: [usize; 2] = [480, 24];
 /// A coordinator's connections: the buffers of TLS and HTTP/2, and the runtime's stacks.
 const LINK_BYTES: usize = 4 << 20;
+
+/// No model is more than so many times as large as the alleles of its reference.
+const MOST_OVER_ALLELES: usize = 256;
+
+/// Refuses references whose model would not fit in this process.
+pub fn check_model(references: &[Reference], settings: &Settings, limit: u64) -> Result<(), Error> {
+    let alleles: usize = references.iter().map(|reference| size_of_val(&reference.alleles[..])).sum();
+    // The model takes the place of the alleles, and of as many marks of missing ones.
+    let need = |model: usize| limits::resident_bytes() + model.saturating_sub(2 * alleles) as u64;
+    let foreseen =
+        (need(MOST_OVER_ALLELES * alleles) > limit).then(|| alloy::foreseen_bytes(references, settings));
+    match foreseen.flatten().filter(|&model| need(model) > limit) {
+        Some(model) => {
+            Err(Error::Model { need: Bytes(need(model)), model: Bytes(model as u64), limit: Bytes(limit) })
+        }
+        None => Ok(()),
+    }
+}
 
 /// The sizes of a local job.
 #[derive(Clone, Copy, Debug)]

@@ -26,6 +26,7 @@ mod chromosome;
 mod copying;
 mod doubt;
 mod evidence;
+mod forecast;
 mod genotypes;
 mod graphs;
 mod lanes;
@@ -53,6 +54,7 @@ pub use calls::misfit::Misfit;
 pub use calls::{Calls, ChromosomeCalls, Extras, PersonCalls, PersonStretch, Probability, Tract};
 pub use chromosome::Chromosome;
 pub use doubt::Doubt;
+pub use forecast::foreseen_bytes;
 pub use genotypes::{
     BATCH, CallKind, ForeignSegment, GenotypeWord, Genotypes, LikelihoodWord, Member, Reference, WORD,
     count_columns,
