@@ -9,6 +9,7 @@ use crate::copying::source::Haplotypes;
 use crate::doubt::Reading;
 use crate::genotypes::WORD;
 use crate::pairs::pairs;
+use crate::reference::windows::Window;
 use crate::tuning;
 
 /// The calls of a person against each population's frequencies.
@@ -83,8 +84,8 @@ impl Unlinked<'_> {
     /// The share of the chromosome's columns that the person has. The excess of a design effect over one is in
     /// proportion to it, and to the share of their alleles that are seen.
     pub fn density(&self) -> f32 {
-        let mut n_calls = 0.0;
-        self.for_each_call(|_, _, _, _| n_calls += 1.0);
-        n_calls / self.chromosome.n_columns() as f32
+        let in_window =
+            |window: &Window| (self.haplotypes.called[window.word()] & window.mask()).count_ones();
+        self.chromosome.windows.iter().map(in_window).sum::<u32>() as f32 / self.chromosome.n_columns() as f32
     }
 }
