@@ -51,10 +51,8 @@ impl<'a, S: Simd> Copier<'a, S> {
     /// All values are zero, just outside window `index`.
     #[inline(always)]
     pub fn new(simd: S, track: &'a Track, targets: &Targets, index: usize) -> Self {
-        let hidden =
-            track.slots().map(|slot| targets.hidden[slot]).enumerate().filter(|&(_, lanes)| lanes != 0);
         let (hidden, n, blank) =
-            (Vec::from_iter(hidden), track.slots().len(), zeros(simd, track.most_bundles()));
+            (targets.hidden_among(track.slots()), track.slots().len(), zeros(simd, track.most_bundles()));
         let mut size = splat(simd, n as f32);
         for &(_, lanes) in &hidden {
             size -= only(lanes, splat(simd, 1.0));

@@ -145,7 +145,7 @@ fn search_chunks<S: Simd>(
     let (windows, lanes) =
         (source.windows, u32x16::load_array(simd, lanes.map(|is_on| if is_on { u32::MAX } else { 0 })));
     let (mut traded, mut odds) = (vec![[0; LANES]; targets.words.len()], Vec::with_capacity(windows.len()));
-    let (mut sweeper, mut proposer) = (Sweeper::new(source, plan), Proposer::new(&targets.hidden));
+    let (mut sweeper, mut proposer) = (Sweeper::new(source, plan), Proposer::new(targets));
     let decides = plan.rounds.as_flattened().contains(&Sweep::Decide);
     let (mut carried, mut choices) =
         (Forward::new(simd, source.bundles.tracks(plan.grain), targets), Vec::new());

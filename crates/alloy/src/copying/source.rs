@@ -94,6 +94,11 @@ impl Targets {
         Targets::new(words, panel, people.map(|(_, hidden)| hidden))
     }
 
+    /// The places among `slots` of those that some lanes may not copy, and those lanes.
+    pub fn hidden_among(&self, slots: impl Iterator<Item = usize>) -> Vec<(usize, u16)> {
+        slots.map(|slot| self.hidden[slot]).enumerate().filter(|&(_, lanes)| lanes != 0).collect()
+    }
+
     /// The word of each haplotype at a window, and its called columns there.
     #[inline(always)]
     pub fn at<S: Simd>(&self, simd: S, window: &Window) -> ([u32x16<S>; 2], u32x16<S>) {

@@ -2,7 +2,7 @@
 
 use fearless_simd::{mask32x16, prelude::*, u32x16};
 
-use crate::copying::source::Source;
+use crate::copying::source::{Source, Targets};
 use crate::lanes::{Vector, splat};
 use crate::tuning;
 
@@ -63,9 +63,8 @@ pub(super) struct Proposer<S: Simd> {
 }
 
 impl<S: Simd> Proposer<S> {
-    /// `hidden` has the lanes that may not copy each slot.
-    pub fn new(hidden: &[u16]) -> Self {
-        let hidden = hidden.iter().copied().enumerate().filter(|&(_, lanes)| lanes != 0).collect();
+    pub fn new(targets: &Targets) -> Self {
+        let hidden = targets.hidden_among(0..targets.hidden.len());
         Proposer { hidden, strings: Vec::new(), splits: Vec::new() }
     }
 

@@ -133,7 +133,7 @@ fn the_first_candidate_is_the_commonest_split() {
             let [called, heterozygous, first, candidate] = dispatch!(level(), simd => {
                 let (alleles, called) = targets.at(simd, window);
                 let mut choice = Choice::given(simd, alleles, called);
-                Proposer::new(&targets.hidden).propose(simd, &source, index, &mut choice);
+                Proposer::new(&targets).propose(simd, &source, index, &mut choice);
                 [choice.called[0], choice.heterozygous[0], choice.first[0], choice.candidates[0][0]]
             });
             let slots = panel.populations.iter().flat_map(Range::clone).filter(|slot| !hidden.contains(slot));
