@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from verify.benches.cluster import Bench
-from verify.checks.test_report import admixed_case
 from verify.harness import admixed, drift, driftmix, plink
 from verify.harness.admixed import Admixture, equal_shares
+from verify.harness.awkward import admixed_case
 from verify.harness.bounds import assert_hold
 from verify.harness.panel import cached_panel
 from verify.harness.reads import Reads
