@@ -152,7 +152,7 @@ impl Config {
         );
         let table = |path| LabelSource::Table { path, column: self.label_column.clone() };
         Ok(Input {
-            query: self.query.clone(),
+            query: Some(self.query.clone()),
             reference: self.reference.clone(),
             labels: self.labels.clone().map_or(LabelSource::Groups, table),
             map: self.cm_per_mb.map_or(MapSource::Files(self.map.clone()), MapSource::CmPerMb),

@@ -60,15 +60,11 @@ pub fn local_model(
 ) -> Result<Finished<()>> {
     warnings::in_own_pool(execution, || {
         let path = config.save_model.as_deref().context("give a query, or --save-model")?;
-        let (settings, input) =
-            (config.settings()?, Input { query: config.reference.clone(), ..config.input()? });
+        let (settings, input) = (config.settings()?, Input { query: None, ..config.input()? });
         let out = OutputFolder::open(&destination.folder, COMMAND, &input.paths()?)?;
         let engine = Engine::start(execution)?;
         let model = reference::save(path, config, &input, &settings, out.path(), &engine)?;
-        let mut fingerprints = input.fingerprints()?;
-        // The reference stood in for the query.
-        fingerprints.remove(0);
-        let kept = output::local::write_for_model(out, destination, &model, &fingerprints)?;
+        let kept = output::local::write_for_model(out, destination, &model, &input.fingerprints()?)?;
         engine.finish();
         Ok(Finished::new((), vec![summary::model_saved(path)], kept, destination))
     })

@@ -174,7 +174,7 @@ impl<'a> Survey<'a> {
     /// labels and map.
     pub fn new(input: &'a Input, model: Option<SavedModel>, readers: &'a dyn QueryReaders) -> Result<Self> {
         let list_query = || -> Result<_> {
-            let mut query = input.query.open(&input.selection)?;
+            let mut query = input.query()?.open(&input.selection)?;
             let causes = input.selection.choose_samples(&mut query.samples)?;
             query.check_distinct(|index| causes[index].is_none())?;
             input.selection.check_field(std::slice::from_ref(&query))?;
@@ -223,7 +223,7 @@ impl<'a> Survey<'a> {
         let Self { input, query: (mut query, mut query_reader), mut pieces, mut origin, populations, people } =
             self;
         let reference_name = input.model.as_deref().unwrap_or(input.reference.name());
-        let files = format!("{} against {}", input.query.name().display(), reference_name.display());
+        let files = format!("{} against {}", input.query()?.name().display(), reference_name.display());
         let matcher = Matcher { rules: input.matching, keep_filtered: input.selection.keep_filtered, files };
         let is_saved = matches!(origin, Origin::Saved(_));
         // A model has its own genetic positions, which take the place of these.
@@ -234,7 +234,7 @@ impl<'a> Survey<'a> {
         };
         let (n_reference, karyotype) = (variants.len(), input.selection.karyotype(&query.variants));
         if let Some(targets) = matcher.targets(&query.variants, variants, karyotype)? {
-            let mut set = input.query.open(&input.selection)?;
+            let mut set = input.query()?.open(&input.selection)?;
             set.samples = query.samples;
             let (samples, field) = (selection::used(&query.dropped.samples), query_reader.field());
             let wanted = Wanted { samples, field, targets: Some(targets), ..Wanted::default() };
@@ -277,7 +277,7 @@ impl<'a> Survey<'a> {
         let cohort = People::new(packed, masked, &mut query, &genome, &heterozygosities, input.ploidy);
         if cohort.people.is_empty() {
             return Err(formats::Error::in_file(
-                input.query.name(),
+                input.query()?.name(),
                 "every call at the shared markers is missing",
             )
             .into());
@@ -311,7 +311,7 @@ fn shared_genome(
     let mut matches = matcher.pair(variants, &mut dropped.variants, reference, karyotype)?;
     scaffolds::leave_out_unusable([variants, reference], &matches, map, karyotype, &mut dropped.variants);
     matches.retain(|(index, _)| dropped.variants[*index].is_none());
-    dropped.check_not_empty(input.query.name())?;
+    dropped.check_not_empty(input.query.as_ref().unwrap_or(&input.reference).name())?;
     Genome::new(variants, reference, matches, map, karyotype)
 }
 

@@ -6,13 +6,13 @@ use formats::fingerprint::Fingerprint;
 use formats::genetic_map::GeneticMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{MatchRules, Result, Selection, Source};
+use crate::{Error, MatchRules, Result, Selection, Source};
 
 /// The query, the reference, its labels and the map.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Input {
-    /// The people whose ancestry is called.
-    pub query: Source,
+    /// The people whose ancestry is called. There are none when only a model is saved.
+    pub query: Option<Source>,
     /// The people of the source populations.
     pub reference: Source,
     /// The population of each reference sample.
@@ -81,17 +81,22 @@ impl Input {
     pub fn paths(&self) -> Result<Vec<PathBuf>> {
         let tables = self.tables().flat_map(|(_, paths)| paths).cloned();
         let reference = if self.model.is_some() { Vec::new() } else { self.reference.paths()? };
-        Ok(self.query.paths()?.into_iter().chain(reference).chain(tables).collect())
+        let query = self.query.as_ref().map(Source::paths).transpose()?.unwrap_or_default();
+        Ok(query.into_iter().chain(reference).chain(tables).collect())
     }
 
     /// A hash of each input.
     pub fn fingerprints(&self) -> Result<Vec<Fingerprint>> {
         let (query, reference) = rayon::join(
-            || self.query.fingerprint("query"),
+            || self.query.as_ref().map(|query| query.fingerprint("query")),
             || self.model.is_none().then(|| self.reference.fingerprint("reference")),
         );
         let tables = self.tables().map(|(name, paths)| Ok(Fingerprint::of_files(name, paths)?));
-        [query].into_iter().chain(reference).chain(tables).collect()
+        query.into_iter().chain(reference).chain(tables).collect()
+    }
+
+    pub(super) fn query(&self) -> Result<&Source> {
+        self.query.as_ref().ok_or(Error::NoGenotypes)
     }
 
     pub(super) fn genetic_map(&self) -> Result<GeneticMap> {

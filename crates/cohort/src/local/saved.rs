@@ -37,7 +37,7 @@ impl SavedModel {
         let Selection { autosomes, chromosomes, keep_filtered, no_hash_check, .. } = input.selection.clone();
         let selection =
             Selection { autosomes, chromosomes, keep_filtered, no_hash_check, ..Selection::default() };
-        let input = Input { query: input.reference.clone(), selection, ..input.clone() };
+        let input = Input { query: None, selection, ..input.clone() };
         let mut labelled = Labelled::new(&input)?;
         let matcher = Matcher {
             rules: input.matching,

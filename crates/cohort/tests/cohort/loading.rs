@@ -118,7 +118,7 @@ fn local_ancestry_leaves_out_what_no_tract_can_run_along() {
     });
     let path = scratch.write("d.vcf", format!("{VCF_HEADER}\ta\tb\tc\td\n{}", records.collect::<String>()));
     let input = local::Input {
-        query: Source::Files(vec![path.clone()]),
+        query: Some(Source::Files(vec![path.clone()])),
         reference: Source::Files(vec![path]),
         labels: LabelSource::Table {
             path: scratch.write("labels", "a A\nb A\nc B\nd B\ngone B"),
