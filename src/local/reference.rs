@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use alloy::{Builders, CallKind, Learned, Reference, Screened, Settings};
+use alloy::{Builders, CallKind, Drafted, Learned, Reference, Screened, Settings};
 use anyhow::Result;
 use cohort::local::{Input, SavedModel};
 
@@ -15,10 +15,11 @@ pub(super) fn saved_model(
     settings: &Settings,
     folder: &Path,
     builders: &dyn Builders,
-) -> Result<Option<SavedModel>> {
+) -> Result<(Option<SavedModel>, Drafted)> {
     match &config.save_model {
-        Some(path) => save(path, config, input, settings, folder, builders).map(Some),
-        None => Ok(config.model.as_deref().map(SavedModel::read).transpose()?),
+        Some(path) => save(path, config, input, settings, folder, builders)
+            .map(|(model, drafted)| (Some(model), drafted)),
+        None => Ok((config.model.as_deref().map(SavedModel::read).transpose()?, Drafted::default())),
     }
 }
 
@@ -30,13 +31,14 @@ pub(crate) fn save(
     settings: &Settings,
     folder: &Path,
     builders: &dyn Builders,
-) -> Result<SavedModel> {
+) -> Result<(SavedModel, Drafted)> {
     SavedModel::check_replaceable(path)?;
     let mut model = SavedModel::of_reference(input, folder)?;
     model.screened = prepare(&mut model.references, model.people.len(), config, settings, builders);
-    model.learned = Some(Learned::new(&model.references, settings));
+    let (learned, drafted) = Learned::new(&model.references, settings);
+    model.learned = Some(learned);
     model.write(path)?;
-    Ok(model)
+    Ok((model, drafted))
 }
 
 /// Phases and screens the `n_people` of a reference.

@@ -64,11 +64,6 @@ pub struct Learned {
 }
 
 impl Learned {
-    /// Learns from references that have been through [`prepare`](crate::prepare).
-    pub fn new(references: &[Reference], settings: &Settings) -> Learned {
-        Learned::of_chromosomes(&calibrating(&Vec::from_iter(references), settings).1, settings)
-    }
-
     pub(crate) fn of_chromosomes(chromosomes: &[Chromosome], settings: &Settings) -> Learned {
         let (calibration, check) = calibrate(chromosomes, settings);
         let confusions = (1..=tuning::LONGEST_CHECKED_CM).map(|cm| check.confusion(cm.into())).collect();

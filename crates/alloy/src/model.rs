@@ -7,7 +7,7 @@ use crate::ancestry::chain::Chain;
 use crate::ancestry::cohort::CohortPrior;
 use crate::ancestry::fit::{OwnFit, Summary, fit_people};
 use crate::ancestry::history::{Assumptions, Parameters};
-use crate::building::{Builders, Built, Drafts, Goal};
+use crate::building::{Builders, Built, Drafted, Drafts, Goal};
 use crate::calibration::{Calibration, Learned};
 use crate::calls::decoder::{Decoder, place_unphased};
 use crate::calls::misfit::{self, Misfit};
@@ -63,8 +63,20 @@ impl Model {
         learned: Option<Learned>,
         builders: &dyn Builders,
     ) -> (Model, Learned) {
+        Model::build_on(Drafted::default(), references, settings, learned, builders)
+    }
+
+    /// The same, with what [`Learned::new`] left under these `settings`.
+    pub fn build_on(
+        drafted: Drafted,
+        references: Vec<Reference>,
+        settings: &Settings,
+        learned: Option<Learned>,
+        builders: &dyn Builders,
+    ) -> (Model, Learned) {
         let learned = learned.filter(|learned| learned.suits(references[0].members.len(), settings));
         let mut drafts = Drafts::new(references, settings);
+        drafts.adopt(drafted);
         let learned = learned
             .unwrap_or_else(|| drafts.learn(|chromosomes| Learned::of_chromosomes(chromosomes, settings)));
         let calibration = learned.calibration.clone();
