@@ -4,7 +4,11 @@
 //! with `m` their mean frequency and the haplotype itself left out of its own. The scores of all haplotypes give
 //! the bin's two means and their variance, and so a log-likelihood ratio that allows for linkage and for the
 //! panels' sizes. A person's likeliest path through the bins then marks their foreign segments. The work is
-//! linear in the size of the panel, which copying everyone from everyone would not be.
+//! linear in the size of the panel, which copying everyone from everyone would not be. Vectors run across the
+//! rival populations.
+
+mod paths;
+mod scorer;
 
 use std::ops::Range;
 
@@ -12,11 +16,14 @@ use fearless_simd::dispatch;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::frequencies::Frequencies;
-use crate::genotypes::{ForeignSegment, Reference, WORD};
+use self::paths::rivals;
+use self::scorer::Scorer;
+use crate::genotypes::{ForeignSegment, Member, Reference, WORD};
 use crate::lanes::level;
-use crate::pairs::pairs;
 use crate::tuning;
+
+/// The people of one population whose paths are found together.
+const TEAM: usize = 256;
 
 /// What is done with a reference person.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -107,33 +114,14 @@ impl Found {
             let last = bins.len() - 1;
             (bins[last].end, spans[last]) = (word + 1, spans[last] + end - start);
         }
-        let scorer = Scorer {
-            reference,
-            frequencies: Frequencies::new(reference),
-            foreign: reference.foreign_words(),
+        let scorer = Scorer::new(reference, &bins);
+        let people = Vec::from_iter(reference.people());
+        let teams = people.chunk_by(|a, b| a.0 == b.0).flat_map(|population| population.chunks(TEAM));
+        let of_team = |team: &[(usize, Member, Range<usize>)]| {
+            let people = Vec::from_iter(team.iter().map(|(.., haplotypes)| haplotypes.clone()));
+            dispatch!(level(), simd => rivals(simd, &scorer, team[0].0, &people, &spans))
         };
-        let (populations, people) = (reference.haplotypes(), Vec::from_iter(reference.people()));
-        let mut rivals = vec![vec![None; bins.len()]; reference.n_haplotypes()];
-        // Of several rivals, the one whose path gains most names a segment.
-        let mut gains = vec![vec![0.0; bins.len()]; reference.n_haplotypes()];
-        for (a, b) in pairs(populations.len()).filter(|(a, b)| a != b) {
-            let ratios: Vec<[Vec<f32>; 2]> =
-                bins.par_iter().map(|words| scorer.log_ratios([a, b], words)).collect();
-            for (own, _, haplotypes) in people.iter().filter(|(own, ..)| [a, b].contains(own)) {
-                let (side, rival) = if *own == a { (0, b) } else { (1, a) };
-                let first = haplotypes.start - populations[*own].start;
-                let ratios =
-                    Vec::from_iter(ratios.iter().map(|bin| &bin[side][first..first + haplotypes.len()]));
-                let (path, gain) = likeliest_path(&ratios, &spans);
-                for (bin, state) in path.into_iter().enumerate() {
-                    for (nth, haplotype) in haplotypes.clone().enumerate() {
-                        if state >> nth & 1 == 1 && gain > gains[haplotype][bin] {
-                            (rivals[haplotype][bin], gains[haplotype][bin]) = (Some(rival as u8), gain);
-                        }
-                    }
-                }
-            }
-        }
+        let rivals = Vec::from_iter(teams).into_par_iter().flat_map_iter(of_team).collect();
         Found { bins, spans, rivals }
     }
 
@@ -169,96 +157,4 @@ impl Found {
         }
         segments
     }
-}
-
-struct Scorer<'a> {
-    reference: &'a Reference,
-    frequencies: Frequencies,
-    foreign: Vec<bool>,
-}
-
-impl Scorer<'_> {
-    /// For the haplotypes of each of two populations, the log-likelihood ratio for being of the other.
-    fn log_ratios(&self, pair: [usize; 2], words: &Range<usize>) -> [Vec<f32>; 2] {
-        let (populations, n) = (self.reference.haplotypes(), self.reference.n_haplotypes());
-        let mut scores =
-            [0, 1].map(|side| self.scores(pair[side], pair[1 - side], &populations[pair[side]], words));
-        let (mut means, mut squares, mut count) = ([0.0; 2], 1e-6, 0);
-        for side in 0..2 {
-            let foreign = &self.foreign[words.start * n..][populations[pair[side]].clone()];
-            let own =
-                scores[side].iter().zip(foreign).filter(|(_, foreign)| !**foreign).map(|(&score, _)| score);
-            means[side] = own.clone().sum::<f32>() / own.clone().count() as f32;
-            squares += own.clone().map(|score| (score - means[side]).powi(2)).sum::<f32>();
-            count += own.count();
-        }
-        // Each side's scores are higher for its own population, so the other's mean is the negative of theirs.
-        let slope = (means[0] + means[1]).max(0.0) * (count as f32 - 4.0).max(0.5) / squares;
-        for (side, scores) in scores.iter_mut().enumerate() {
-            let middle = (means[side] - means[1 - side]) / 2.0;
-            let most = tuning::SCREEN_MOST_PER_BIN;
-            scores.iter_mut().for_each(|score| *score = (slope * (middle - *score)).clamp(-most, most));
-        }
-        scores
-    }
-
-    fn scores(&self, own: usize, rival: usize, haplotypes: &Range<usize>, words: &Range<usize>) -> Vec<f32> {
-        let mut scores = vec![0.0; haplotypes.len()];
-        for word in words.clone() {
-            let row = word * self.reference.n_haplotypes();
-            let at = row + haplotypes.start..row + haplotypes.end;
-            let (alleles, missing) =
-                (&self.reference.alleles[at.clone()], &self.reference.missing[at.clone()]);
-            let (foreign, counts) = (&self.foreign[at], self.frequencies.counts(word));
-            dispatch!(level(), _ => for bit in 0..WORD {
-                let (set, called) = (counts[own].set[bit], counts[own].called[bit]);
-                if called < 2.0 || counts[rival].called[bit] == 0.0 {
-                    continue;
-                }
-                let (p, q) = (set / called, counts[rival].set[bit] / counts[rival].called[bit]);
-                let middle = (p + q) / 2.0;
-                let term = |x: f32, p: f32| (p - q) * (x - middle) / (middle * (1.0 - middle) + tuning::SCREEN_RIDGE);
-                let (counted, uncounted) = ([0.0, 1.0].map(|x| term(x, (set - x) / (called - 1.0))), [term(0.0, p), term(1.0, p)]);
-                for (((score, alleles), missing), &foreign) in scores.iter_mut().zip(alleles).zip(missing).zip(foreign) {
-                    let (without, with) = if foreign { (uncounted[0], uncounted[1]) } else { (counted[0], counted[1]) };
-                    let term = if alleles >> bit & 1 == 1 { with } else { without };
-                    *score += if missing >> bit & 1 == 1 { 0.0 } else { term };
-                }
-            });
-        }
-        scores
-    }
-}
-
-/// Viterbi's path, and what it gains over having no foreign segment. Bit `h` of a state says that haplotype `h`
-/// is foreign. A switch error moves a segment to the other haplotype.
-fn likeliest_path(log_ratios: &[&[f32]], spans: &[f64]) -> (Vec<u8>, f32) {
-    let n_states = 1 << log_ratios[0].len();
-    let cost = |from: usize, to: usize| match from ^ to {
-        0b11 if from.count_ones() == 1 => tuning::SCREEN_SWAP_COST,
-        changed => tuning::SCREEN_EDGE_COST * changed.count_ones() as f32,
-    };
-    let (mut best, mut steps) = ([0.0, f32::MIN, f32::MIN, f32::MIN], Vec::with_capacity(spans.len()));
-    for (ratios, &cm) in log_ratios.iter().zip(spans) {
-        let (before, mut step) = (best, [0u8; 4]);
-        for to in 0..n_states {
-            let arriving = |from: usize| before[from] - cost(from, to);
-            let from =
-                (1..n_states).fold(0, |best, from| if arriving(from) > arriving(best) { from } else { best });
-            let foreign = ratios.iter().enumerate().filter(|(nth, _)| to >> nth & 1 == 1);
-            best[to] = arriving(from)
-                + foreign.map(|(_, ratio)| ratio - tuning::SCREEN_COST_PER_CM * cm as f32).sum::<f32>();
-            step[to] = from as u8;
-        }
-        steps.push(step);
-    }
-    let ending = |state: usize| best[state] - cost(state, 0);
-    let last = (1..n_states).fold(0, |best, state| if ending(state) > ending(best) { state } else { best });
-    let mut state = last as u8;
-    let mut path = Vec::from_iter(steps.iter().rev().map(|step| {
-        let before = step[usize::from(state)];
-        std::mem::replace(&mut state, before)
-    }));
-    path.reverse();
-    (path, ending(last))
 }
