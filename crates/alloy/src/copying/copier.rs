@@ -31,8 +31,8 @@ pub(super) struct Copier<'a, S: Simd> {
     hidden: Vec<(usize, u16)>,
     /// The index of the span.
     pub at: usize,
-    /// By bundle: its haplotypes that are not hidden, their mean value, and `A`.
-    pub sizes: Vec<Vector<S>>,
+    /// By bundle: its haplotypes that are not hidden if any are, their mean value, and `A`.
+    sizes: Vec<Vector<S>>,
     pub means: Vec<Vector<S>>,
     pub kept: Vec<Vector<S>>,
     /// At the start of the span, each bundle's mean, and on a fine track each haplotype's value.
@@ -82,17 +82,23 @@ impl<'a, S: Simd> Copier<'a, S> {
     #[inline(always)]
     fn start_span(&mut self, simd: S) {
         let (span, one) = (self.span(), splat(simd, 1.0));
-        for (lanes, &size) in self.sizes.iter_mut().zip(&span.sizes) {
-            *lanes = splat(simd, size as f32);
-        }
-        for &(haplotype, lanes) in &self.hidden {
-            self.sizes[usize::from(span.bundle_of[haplotype])] -= only(lanes, one);
-        }
-        for ((mean, first), size) in
-            self.means.iter_mut().zip(&mut self.first_means).zip(&self.sizes[..span.sizes.len()])
-        {
-            *first = first.max(0.0) / size.max(1.0);
-            *mean = *first;
+        let firsts = self.means.iter_mut().zip(&mut self.first_means);
+        if !self.hidden.is_empty() {
+            for (lanes, &size) in self.sizes.iter_mut().zip(&span.sizes) {
+                *lanes = splat(simd, size);
+            }
+            for &(haplotype, lanes) in &self.hidden {
+                self.sizes[usize::from(span.bundle_of[haplotype])] -= only(lanes, one);
+            }
+            for ((mean, first), size) in firsts.zip(&self.sizes[..span.sizes.len()]) {
+                *first = first.max(0.0) * (one / size.max(1.0));
+                *mean = *first;
+            }
+        } else {
+            for ((mean, first), size) in firsts.zip(&span.sizes) {
+                *first *= 1.0 / size;
+                *mean = *first;
+            }
         }
         if self.track.grain == Grain::Fine {
             self.kept[..span.sizes.len()].fill(one);
@@ -166,13 +172,32 @@ impl<'a, S: Simd> Copier<'a, S> {
     pub fn n_native(&self, strings: &[u16]) -> Vector<S> {
         let mut n = self.size;
         if self.span().has_foreign {
-            for (&size, &string) in self.sizes.iter().zip(strings) {
+            for (bundle, &string) in strings.iter().enumerate() {
                 if string >= FOREIGN {
-                    n -= size;
+                    n -= if self.hidden.is_empty() {
+                        splat(n.token(), self.span().sizes[bundle])
+                    } else {
+                        self.sizes[bundle]
+                    };
                 }
             }
         }
         n
+    }
+
+    /// Writes what each bundle's haplotypes together expect of the next window, before its emission.
+    #[inline(always)]
+    pub fn expect(&self, Move { stay, enter }: Move<S>, sums: &mut [Vector<S>]) {
+        let bundles = sums.iter_mut().zip(&self.means);
+        if self.hidden.is_empty() {
+            for ((sum, mean), &size) in bundles.zip(&self.span().sizes) {
+                *sum = mean.mul_add(stay, enter) * size;
+            }
+        } else {
+            for ((sum, mean), &size) in bundles.zip(&self.sizes) {
+                *sum = mean.mul_add(stay, enter) * size;
+            }
+        }
     }
 
     /// Moves through a window, in which each string has its `place` among the `emissions`. Returns the sum of the
@@ -180,23 +205,42 @@ impl<'a, S: Simd> Copier<'a, S> {
     #[inline(always)]
     pub fn advance(
         &mut self,
-        simd: S,
+        strings: &[u16],
+        step: Move<S>,
+        emissions: &[Vector<S>],
+        place: impl Fn(u16) -> usize,
+    ) -> Vector<S> {
+        match (self.track.grain, self.hidden.is_empty()) {
+            (Grain::Fine, true) => self.advance_as::<true, false>(strings, step, emissions, place),
+            (Grain::Fine, false) => self.advance_as::<true, true>(strings, step, emissions, place),
+            (Grain::Coarse, true) => self.advance_as::<false, false>(strings, step, emissions, place),
+            (Grain::Coarse, false) => self.advance_as::<false, true>(strings, step, emissions, place),
+        }
+    }
+
+    #[inline(always)]
+    fn advance_as<const IS_FINE: bool, const HIDES: bool>(
+        &mut self,
         strings: &[u16],
         Move { stay, enter }: Move<S>,
         emissions: &[Vector<S>],
         place: impl Fn(u16) -> usize,
     ) -> Vector<S> {
-        let (mut sum, is_fine) = (splat(simd, 0.0), self.track.grain == Grain::Fine);
-        for (((mean, kept), &size), &string) in
-            self.means.iter_mut().zip(&mut self.kept).zip(&self.sizes).zip(strings)
-        {
-            let emission = emissions[place(string)];
-            *mean = (mean.mul_add(stay, enter) * emission).min(MOST);
-            sum = mean.mul_add(size, sum);
-            if is_fine {
-                *kept = (*kept * (stay * emission)).max(LEAST);
+        let (simd, n) = (stay.token(), strings.len());
+        let (all, sizes) = (&self.span().sizes[..n], &self.sizes[..n]);
+        let (means, kept) = (&mut self.means[..n], &mut self.kept[..n]);
+        // Two sums take turns, so that neither waits for the last addition.
+        let mut sums = [splat(simd, 0.0); 2];
+        for bundle in 0..n {
+            let emission = emissions[place(strings[bundle])];
+            let mean = means[bundle].mul_add(stay, enter) * emission;
+            let (mean, size) =
+                if HIDES { (mean.min(MOST), sizes[bundle]) } else { (mean, splat(simd, all[bundle])) };
+            (means[bundle], sums) = (mean, [sums[1], mean.mul_add(size, sums[0])]);
+            if IS_FINE {
+                kept[bundle] = (kept[bundle] * (stay * emission)).max(LEAST);
             }
         }
-        sum
+        sums[0] + sums[1]
     }
 }

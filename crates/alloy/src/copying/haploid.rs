@@ -123,7 +123,7 @@ impl<'a, S: Simd> Filter<'a, S> {
             let strings = copier.reach(simd, index);
             let enter = leaving * (*share * *leave / (entries * copier.n_native(strings).max(1.0)));
             let step = Move { stay: (1.0 - *leave) * self.scale, enter };
-            *sum = copier.advance(simd, strings, step, emissions, |string| last.min(string as usize));
+            *sum = copier.advance(strings, step, emissions, |string| last.min(string as usize));
             total += *sum;
         }
         let total = total.max(1e-30);

@@ -59,7 +59,7 @@ impl Bundles {
                 for (&slot, size) in slots.iter().zip(&span.sizes) {
                     let number = look_up(&mut table, &mut found, words[slot] & window.mask());
                     let is_foreign = foreign && panel.is_foreign(window.word(), slot);
-                    found[usize::from(number)][1] += weight * size;
+                    found[usize::from(number)][1] += weight * *size as u32;
                     span.has_foreign |= is_foreign;
                     span.strings.push(number | if is_foreign { FOREIGN } else { 0 });
                 }

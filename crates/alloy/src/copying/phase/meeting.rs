@@ -17,8 +17,8 @@ const MOST_KEPT: f32 = 1e25;
 /// A value for each haplotype behind a window, and each ahead of it.
 pub(super) type Joins<S> = [[Vector<S>; 2]; 2];
 
-/// Values for the two haplotypes of a person, in rows that keep their memory.
-type Rows<S> = Vec<Vec<[Vector<S>; 2]>>;
+/// By haplotype of a person, rows that keep their memory.
+type Rows<S> = [Vec<Vec<Vector<S>>>; 2];
 
 /// What a sweep over a chunk leaves of one population, for the next sweep to meet.
 pub(super) struct Trail<S: Simd> {
@@ -53,66 +53,79 @@ impl<S: Simd> Trail<S> {
     /// Starts a sweep over some `windows`.
     pub fn begin(&mut self, track: &Track, windows: &Range<usize>) {
         (self.first, self.at) = (track.span_at(windows.start), None);
-        for rows in [&mut self.sums, &mut self.kept, &mut self.deviations] {
+        for rows in self.sums.iter_mut().chain(&mut self.kept).chain(&mut self.deviations) {
             rows.resize(rows.len().max(windows.len()), Vec::new());
         }
     }
 
-    /// Follows the copiers into a window. The sweep may read the trail, and may write it.
+    /// Follows the copiers into a window. The sweep may read the trail, which has `AHEAD` haplotypes, and may write it.
     #[inline(always)]
-    pub fn reach(&mut self, simd: S, [first, second]: &[Copier<S>; 2], reads: bool, writes: bool) {
+    pub fn reach<const AHEAD: usize>(&mut self, simd: S, copiers: &[Copier<S>], reads: bool, writes: bool) {
+        let (first, zero) = (&copiers[0], splat(simd, 0.0));
         if !self.is_fine || self.at.replace(first.at) == Some(first.at) {
             return;
         }
-        let (deviations, zero) = (&mut self.deviations[first.at - self.first], splat(simd, 0.0));
-        self.covariances.clear();
-        self.covariances.resize(if reads { first.span().sizes.len() } else { 0 }, [[zero; 2]; 2]);
-        deviations.resize(first.values.len(), [zero; 2]);
-        let values = first.values.iter().zip(&second.values);
-        for ((bundle, (&one, &other)), ahead) in
-            first.span().bundle_of.iter().map(|&at| usize::from(at)).zip(values).zip(deviations)
-        {
-            if let Some(sums) = self.covariances.get_mut(bundle) {
-                for (sums, value) in sums.iter_mut().zip([one, other]) {
-                    *sums = [value.mul_add(ahead[0], sums[0]), value.mul_add(ahead[1], sums[1])];
+        let (span, n, nth) = (first.span(), first.values.len(), first.at - self.first);
+        if reads {
+            self.covariances.clear();
+            self.covariances.resize(span.sizes.len(), [[zero; 2]; 2]);
+            let ahead = [&self.deviations[0][nth][..n], &self.deviations[AHEAD - 1][nth][..n]];
+            let values = [&first.values[..n], &copiers[1].values[..n]];
+            for (haplotype, &bundle) in span.bundle_of[..n].iter().enumerate() {
+                for (sums, values) in self.covariances[usize::from(bundle)].iter_mut().zip(values) {
+                    for to in 0..AHEAD {
+                        sums[to] = values[haplotype].mul_add(ahead[to][haplotype], sums[to]);
+                    }
                 }
             }
-            if writes {
-                *ahead = [one - first.first_means[bundle], other - second.first_means[bundle]];
+        }
+        for (copier, rows) in copiers.iter().zip(&mut self.deviations).filter(|_| writes) {
+            for ((deviation, &value), &bundle) in
+                room(&mut rows[nth], n, zero).iter_mut().zip(&copier.values).zip(&span.bundle_of)
+            {
+                *deviation = value - copier.first_means[usize::from(bundle)];
             }
         }
     }
 
     /// Adds each bundle's `Σ f·g` in the chunk's window at `offset` to the `meetings` of its string.
     #[inline(always)]
-    pub fn meet(
+    pub fn meet<const AHEAD: usize>(
         &self,
         offset: usize,
         [first, second]: &[Copier<S>; 2],
         strings: &[u16],
-        [one, other]: [Move<S>; 2],
+        steps: [Move<S>; 2],
         meetings: &mut [Joins<S>],
     ) {
-        let bundles = first.means.iter().zip(&second.means).zip(&self.sums[offset]).zip(strings);
+        let n = strings.len();
+        let means = [&first.means[..n], &second.means[..n]];
+        let ahead = [&self.sums[0][offset][..n], &self.sums[AHEAD - 1][offset][..n]];
         if !self.is_fine {
-            for (((first, second), ahead), &string) in bundles {
-                let expected = [first.mul_add(one.stay, one.enter), second.mul_add(other.stay, other.enter)];
-                for (sums, expected) in meetings[usize::from(string & !FOREIGN)].iter_mut().zip(expected) {
-                    *sums = [expected.mul_add(ahead[0], sums[0]), expected.mul_add(ahead[1], sums[1])];
+            for bundle in 0..n {
+                let sums = &mut meetings[usize::from(strings[bundle] & !FOREIGN)];
+                for from in 0..2 {
+                    let expected = means[from][bundle].mul_add(steps[from].stay, steps[from].enter);
+                    for to in 0..AHEAD {
+                        sums[from][to] = expected.mul_add(ahead[to][bundle], sums[from][to]);
+                    }
                 }
             }
             return;
         }
-        let kept = first.kept.iter().zip(&second.kept).zip(&self.kept[offset]).zip(&self.covariances);
-        for ((((first, second), ahead), &string), ((ours, theirs), covariances)) in bundles.zip(kept) {
-            let expected = [first.mul_add(one.stay, one.enter), second.mul_add(other.stay, other.enter)];
-            let ours = [(*ours.0 * one.stay).min(MOST_KEPT), (*ours.1 * other.stay).min(MOST_KEPT)];
-            let sums = &mut meetings[usize::from(string & !FOREIGN)];
+        let (kept, covariances) = ([&first.kept[..n], &second.kept[..n]], &self.covariances[..n]);
+        let theirs = [&self.kept[0][offset][..n], &self.kept[AHEAD - 1][offset][..n]];
+        for bundle in 0..n {
+            let sums = &mut meetings[usize::from(strings[bundle] & !FOREIGN)];
+            let (ahead, theirs) =
+                ([ahead[0][bundle], ahead[1][bundle]], [theirs[0][bundle], theirs[1][bundle]]);
             for from in 0..2 {
-                for to in 0..2 {
-                    let apart = expected[from] * ahead[to];
+                let expected = means[from][bundle].mul_add(steps[from].stay, steps[from].enter);
+                let ours = (kept[from][bundle] * steps[from].stay).min(MOST_KEPT);
+                for to in 0..AHEAD {
+                    let apart = expected * ahead[to];
                     sums[from][to] +=
-                        (covariances[from][to] * ours[from]).mul_add(theirs[to], apart).max(0.0);
+                        (covariances[bundle][from][to] * ours).mul_add(theirs[to], apart).max(0.0);
                 }
             }
         }
@@ -120,20 +133,26 @@ impl<S: Simd> Trail<S> {
 
     /// Leaves what the copiers expect of the chunk's window at `offset`.
     #[inline(always)]
-    pub fn leave(&mut self, offset: usize, [first, second]: &[Copier<S>; 2], [one, other]: [Move<S>; 2]) {
-        let (n, sums, kept) = (first.span().sizes.len(), &mut self.sums[offset], &mut self.kept[offset]);
-        sums.resize(sums.len().max(n), [one.stay; 2]);
-        for ((sums, (mean, second)), &size) in
-            sums[..n].iter_mut().zip(first.means.iter().zip(&second.means)).zip(&first.sizes)
-        {
-            *sums =
-                [mean.mul_add(one.stay, one.enter) * size, second.mul_add(other.stay, other.enter) * size];
-        }
-        if self.is_fine {
-            kept.resize(kept.len().max(n), [one.stay; 2]);
-            for (kept, (&first, &second)) in kept[..n].iter_mut().zip(first.kept.iter().zip(&second.kept)) {
-                *kept = [(first * one.stay).min(MOST_KEPT), (second * other.stay).min(MOST_KEPT)];
+    pub fn leave(&mut self, offset: usize, copiers: &[Copier<S>], steps: [Move<S>; 2]) {
+        for (side, (copier, step)) in copiers.iter().zip(steps).enumerate() {
+            let n = copier.span().sizes.len();
+            copier.expect(step, room(&mut self.sums[side][offset], n, step.stay));
+            if self.is_fine {
+                for (left, &kept) in
+                    room(&mut self.kept[side][offset], n, step.stay).iter_mut().zip(&copier.kept)
+                {
+                    *left = (kept * step.stay).min(MOST_KEPT);
+                }
             }
         }
     }
+}
+
+/// The first `len` values of a `row`, which are to be overwritten.
+#[inline(always)]
+fn room<S: Simd>(row: &mut Vec<Vector<S>>, len: usize, filler: Vector<S>) -> &mut [Vector<S>] {
+    if row.len() < len {
+        row.resize(len, filler);
+    }
+    &mut row[..len]
 }

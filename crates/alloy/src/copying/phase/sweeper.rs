@@ -56,6 +56,8 @@ pub(super) struct Sweeper<'a, S: Simd> {
     rate: f32,
     /// By population, what the sweep before left.
     trails: Vec<Trail<S>>,
+    /// Whether that sweep left one haplotype for both.
+    has_explored: bool,
     /// By string, the chance that the haplotypes behind and ahead meet in a bundle that spells it.
     meetings: Vec<Joins<S>>,
     emissions: [Vec<Vector<S>>; 2],
@@ -80,6 +82,7 @@ impl<'a, S: Simd> Sweeper<'a, S> {
             mismatch: Mismatch::new(source.error_rate),
             rate: plan.rate_factor * source.switch_rate(source.panel.n_haplotypes()),
             trails: source.panel.populations.iter().map(|_| Trail::new(plan.grain)).collect(),
+            has_explored: false,
             meetings: Vec::new(),
             emissions: Default::default(),
             moves: Vec::new(),
@@ -97,8 +100,11 @@ pub(super) fn sweep<'a, S: Simd>(
     range: Range<usize>,
     (direction, kind, is_last): (Direction, Sweep, bool),
 ) {
-    let Sweeper { source, plan, mismatch, rate, trails, meetings, emissions, moves } = sweeper;
+    let Sweeper { source, plan, mismatch, rate, trails, has_explored, meetings, emissions, moves } = sweeper;
     let (zero, joins_sides) = (splat(simd, 0.0), matches!(kind, Sweep::Decide | Sweep::Assess));
+    // Without its heterozygous columns a person's haplotypes are the same, and the first stands for both.
+    let n_sides = if kind == Sweep::Explore { 1 } else { 2 };
+    let is_one_ahead = std::mem::replace(has_explored, n_sides == 1);
     for (trail, track) in trails.iter_mut().zip(source.bundles.tracks(plan.grain)) {
         trail.begin(track, &range);
     }
@@ -134,7 +140,9 @@ pub(super) fn sweep<'a, S: Simd>(
                     );
                 }
             }
-            copiers[1].reach(simd, index);
+            if n_sides == 2 {
+                copiers[1].reach(simd, index);
+            }
             moves.push((copiers[0].reach(simd, index), steps));
         }
 
@@ -142,15 +150,24 @@ pub(super) fn sweep<'a, S: Simd>(
         meetings.clear();
         meetings.resize(if has_joins { strings.len() } else { 0 }, [[zero; 2]; 2]);
         for ((trail, copiers), &(strings, steps)) in trails.iter_mut().zip(&behind.copiers).zip(&*moves) {
-            trail.reach(simd, copiers, joins_sides, !is_last);
-            if has_joins {
-                trail.meet(offset, copiers, strings, steps, meetings);
+            if is_one_ahead {
+                trail.reach::<1>(simd, &copiers[..n_sides], joins_sides, !is_last);
+            } else {
+                trail.reach::<2>(simd, &copiers[..n_sides], joins_sides, !is_last);
+            }
+            match (has_joins, is_one_ahead) {
+                (true, true) => trail.meet::<1>(offset, copiers, strings, steps, meetings),
+                (true, false) => trail.meet::<2>(offset, copiers, strings, steps, meetings),
+                (false, _) => (),
             }
             if !is_last {
-                trail.leave(offset, copiers, steps);
+                trail.leave(offset, &copiers[..n_sides], steps);
             }
         }
         if has_joins {
+            for [first, second] in meetings.as_flattened_mut().iter_mut().filter(|_| is_one_ahead) {
+                *second = *first;
+            }
             let mut joins = [[[zero; 2]; 2]; MAX_CANDIDATES];
             for (rank, joins) in joins.iter_mut().enumerate() {
                 if choice.lanes[rank] != 0 {
@@ -168,13 +185,14 @@ pub(super) fn sweep<'a, S: Simd>(
         let called =
             if kind == Sweep::Explore { choice.called & !choice.heterozygous } else { choice.called };
         let mut scales = [zero; 2];
-        for (side, alleles) in [choice.first, choice.first ^ choice.heterozygous].into_iter().enumerate() {
+        for (side, alleles) in
+            [choice.first, choice.first ^ choice.heterozygous].into_iter().enumerate().take(n_sides)
+        {
             mismatch.fill(strings, alleles, called, &mut emissions[side]);
             let mut total = zero;
             for (copiers, &(strings, steps)) in behind.copiers.iter_mut().zip(&*moves) {
-                total += copiers[side].advance(simd, strings, steps[side], &emissions[side], |string| {
-                    (string & !FOREIGN) as usize
-                });
+                total += copiers[side]
+                    .advance(strings, steps[side], &emissions[side], |string| (string & !FOREIGN) as usize);
             }
             scales[side] = splat(simd, 1.0) / total;
         }

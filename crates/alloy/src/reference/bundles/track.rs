@@ -4,14 +4,16 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::genotypes::WORD;
 use crate::reference::panel::Panel;
 use crate::reference::windows::Window;
 use crate::tuning;
 
-/// The work of moving a haplotype into a span, over that of moving a bundle through a window.
-const HAPLOTYPE_COST: f32 = 1.5;
+/// The work of moving a haplotype into a span, over that of moving a bundle through a window. It is below one
+/// since the bundles of a short span stay in the cache.
+const HAPLOTYPE_COST: f32 = 0.8;
 /// A span grows until its work for each window is this much above the least so far.
-const SLACK: f32 = 1.1;
+const SLACK: f32 = 1.03;
 /// The most windows in a span.
 const LONGEST_SPAN: usize = 64;
 
@@ -32,7 +34,7 @@ pub(crate) struct Span {
     pub bundle_of: Vec<u16>,
     /// The haplotypes in each bundle.
     #[serde(with = "compact")]
-    pub sizes: Vec<u32>,
+    pub sizes: Vec<f32>,
     /// In a coarse track: a bundle of the span before, one of this span, and the haplotypes that are in both.
     #[serde(with = "compact")]
     pub links: Vec<[u16; 3]>,
@@ -65,38 +67,56 @@ impl Track {
         let stride = if grain == Grain::Fine { 1 } else { slots.len().div_ceil(tuning::COARSE_HAPLOTYPES) };
         let mut track = Track { grain, slots: slots.clone(), stride, spans: Vec::new() };
         let (n, mut start) = (track.slots().len(), 0);
-        let (mut keys, mut word, mut refined, mut branches) =
-            (Vec::new(), usize::MAX, vec![0; n], Vec::new());
+        let (mut words, mut foreign, mut word, mut splitter) =
+            (Vec::new(), Vec::new(), usize::MAX, Splitter::default());
+        let (mut grown, mut refined) = (vec![0; n], vec![0; n]);
         let most_coarse = (tuning::COARSE_BUNDLES_PER_ROOT * n.isqrt()).max(tuning::COARSE_BUNDLES);
         while start < windows.len() {
-            let (mut bundle_of, mut n_bundles, mut end, mut least) = (vec![0; n], 1, start, f32::MAX);
+            let (mut n_bundles, mut end, mut least) = (1, start, f32::MAX);
+            refined.fill(0);
             for window in windows[start..].iter().take(LONGEST_SPAN) {
-                if std::mem::replace(&mut word, window.word()) != window.word() {
-                    let words = panel.slots(word);
-                    keys.clear();
-                    keys.extend(
-                        track.slots().map(|slot| {
-                            u64::from(words[slot]) | u64::from(panel.is_foreign(word, slot)) << 32
-                        }),
+                let is_new_word = std::mem::replace(&mut word, window.word()) != window.word();
+                if is_new_word {
+                    let (all, has_foreign) =
+                        (panel.slots(word), panel.foreign(word).iter().any(|&bits| bits != 0));
+                    words.clear();
+                    words.extend(track.slots().map(|slot| all[slot]));
+                    foreign.clear();
+                    foreign.extend(
+                        track
+                            .slots()
+                            .take_while(|_| has_foreign)
+                            .map(|slot| u32::from(panel.is_foreign(word, slot))),
                     );
                 }
-                branches.clear();
-                branches.resize(n_bundles, Branch { key: Branch::UNSEEN, next: 0 });
-                refine(&mut branches, &bundle_of, &keys, u64::from(window.mask()) | 1 << 32, &mut refined);
-                let work = branches.len() as f32 + HAPLOTYPE_COST * n as f32 / (end + 1 - start) as f32;
+                let (mut n_refined, first) = (n_bundles, window.columns().start % WORD);
+                if !foreign.is_empty() && (is_new_word || end == start) {
+                    n_refined = splitter.split(&mut refined, n_refined, &foreign, 0..1);
+                }
+                let last = first + window.columns().len();
+                for bit in (first..last).step_by(Splitter::WIDEST) {
+                    n_refined = splitter.split(
+                        &mut refined,
+                        n_refined,
+                        &words,
+                        bit..last.min(bit + Splitter::WIDEST),
+                    );
+                }
+                let work = n_refined as f32 + HAPLOTYPE_COST * n as f32 / (end + 1 - start) as f32;
                 least = least.min(work);
                 let is_too_long = match grain {
-                    Grain::Fine => work > SLACK * least || branches.len() > usize::from(u16::MAX),
-                    Grain::Coarse => branches.len() > most_coarse,
+                    Grain::Fine => work > SLACK * least || n_refined > usize::from(u16::MAX),
+                    Grain::Coarse => n_refined > most_coarse,
                 };
                 if is_too_long && end > start {
                     break;
                 }
-                std::mem::swap(&mut bundle_of, &mut refined);
-                (n_bundles, end) = (branches.len(), end + 1);
+                grown.copy_from_slice(&refined);
+                (n_bundles, end) = (n_refined, end + 1);
             }
-            let (mut sizes, strings) = (vec![0; n_bundles], Vec::with_capacity(n_bundles * (end - start)));
-            bundle_of.iter().for_each(|&bundle| sizes[usize::from(bundle)] += 1);
+            let bundle_of = Vec::from_iter(grown.iter().map(|&bundle| bundle as u16));
+            let (mut sizes, strings) = (vec![0.0; n_bundles], Vec::with_capacity(n_bundles * (end - start)));
+            bundle_of.iter().for_each(|&bundle| sizes[usize::from(bundle)] += 1.0);
             let before = track.spans.last().filter(|_| grain == Grain::Coarse);
             let links = before.map_or(Vec::new(), |before| links(before, &bundle_of, n_bundles));
             track.spans.push(Span {
@@ -135,33 +155,37 @@ impl Track {
     }
 }
 
-/// A bundle while its span grows.
-#[derive(Clone, Copy)]
-struct Branch {
-    /// What it spells in the newest window, and whether it is foreign there.
-    key: u64,
-    /// The next bundle that split from the same one in that window, or zero.
-    next: u32,
+/// Splits bundles by what their haplotypes spell.
+#[derive(Default)]
+struct Splitter {
+    /// By bundle and a few alleles, the serial number of the new bundle. Those up to `last` are of earlier splits.
+    serials: Vec<u32>,
+    last: u32,
 }
 
-impl Branch {
-    const UNSEEN: u64 = u64::MAX;
-}
+impl Splitter {
+    /// The most columns of one split.
+    const WIDEST: usize = 8;
 
-/// Splits each bundle by the `keys` of its haplotypes under a `mask`.
-fn refine(branches: &mut Vec<Branch>, bundle_of: &[u16], keys: &[u64], mask: u64, refined: &mut [u16]) {
-    for ((refined, &bundle), key) in refined.iter_mut().zip(bundle_of).zip(keys) {
-        let (key, mut at) = (key & mask, usize::from(bundle));
-        let first = &mut branches[at].key;
-        *first = if *first == Branch::UNSEEN { key } else { *first };
-        while branches[at].key != key {
-            if branches[at].next == 0 {
-                branches[at].next = branches.len() as u32;
-                branches.push(Branch { key, next: 0 });
-            }
-            at = branches[at].next as usize;
+    /// Splits `n_bundles` by these `bits` of their haplotypes' `words`, and returns how many there are then.
+    fn split(&mut self, bundle_of: &mut [u32], n_bundles: usize, words: &[u32], bits: Range<usize>) -> usize {
+        if self.last > u32::MAX / 2 {
+            *self = Splitter::default();
         }
-        *refined = at as u16;
+        let width = bits.len();
+        self.serials.resize(self.serials.len().max(n_bundles << width), 0);
+        let (before, mut last, serials) = (self.last, self.last, &mut self.serials[..]);
+        for (bundle, word) in bundle_of.iter_mut().zip(words) {
+            let serial = &mut serials
+                [(*bundle as usize) << width | (word >> bits.start) as usize & ((1 << width) - 1)];
+            // Whether a haplotype starts a bundle cannot be predicted.
+            let is_new = *serial <= before;
+            last += u32::from(is_new);
+            *serial = std::hint::select_unpredictable(is_new, last, *serial);
+            *bundle = *serial - before - 1;
+        }
+        self.last = last;
+        (last - before) as usize
     }
 }
 
