@@ -4,6 +4,7 @@ mod cohort;
 mod extensions;
 mod input;
 mod low_depth;
+mod many;
 mod outputs;
 mod real_cohorts;
 mod tractor;
@@ -13,7 +14,7 @@ use driftmix::simulated;
 
 use crate::support::Sandbox;
 
-const POPULATIONS: [&str; 10] = ["A", "B", "C", "D", "E", "F", "G", "H", "I", "J"];
+const POPULATIONS: [&str; 14] = ["A", "B", "C", "D", "E", "F", "G", "H", "I", "J", "K", "L", "M", "N"];
 const REFERENCE: &str = "--reference ref.vcf --labels labels.tsv --map genetic.map";
 
 /// A simulation in a sandbox, with its people in `unphased.vcf` and `phased.vcf`.

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,7 +86,12 @@ def write_vcf(
         subprocess.run(["bgzip", "-l3"], input=text, stdout=out, check=True)
 
 
-def simulate(panel: Panel, design: Admixture, folder: Path, seed: int) -> AdmixedCase:
+Draw = Callable[[Admixture, NDArray[np.float64], np.random.Generator], list[Segment]]
+
+
+def simulate(
+    panel: Panel, design: Admixture, folder: Path, seed: int, draw: Draw = draw_segments
+) -> AdmixedCase:
     """Designs that differ only in their reference size get the same tracts."""
     marker_rng, tract_rng, donor_rng = np.random.default_rng(seed).spawn(3)
     frequency = np.mean([panel.haplotypes[name].mean(axis=1) for name in design.proportions], axis=0)
@@ -93,7 +99,7 @@ def simulate(panel: Panel, design: Admixture, folder: Path, seed: int) -> Admixe
     positions = panel.positions[kept]
     haplotypes = {name: panel.haplotypes[name][kept] for name in design.proportions}
 
-    segments = draw_segments(design, positions / BASES_PER_CM / 100, tract_rng)
+    segments = draw(design, positions / BASES_PER_CM / 100, tract_rng)
     query = np.empty((len(kept), 2 * design.queries), np.uint8)
     for segment in segments:
         source = haplotypes[segment.population]

@@ -48,12 +48,18 @@ def demography(more_isolates: Sequence[str] = ()) -> msprime.Demography:
     return model
 
 
-def simulate_panel(populations: list[str], people: int, centimorgans: float, seed: int) -> Panel:
+def simulate_panel(
+    populations: list[str],
+    people: int,
+    centimorgans: float,
+    seed: int,
+    model: msprime.Demography | None = None,
+) -> Panel:
     """`people` of each population, at the markers whose minor allele has a frequency of 1% or more."""
     length = round(CM_PER_CHUNK * BASES_PER_CM)
     chunks = msprime.sim_ancestry(
         dict.fromkeys(populations, people),
-        demography=demography([name for name in populations if name in MORE_ISOLATES]),
+        demography=model or demography([name for name in populations if name in MORE_ISOLATES]),
         sequence_length=length,
         recombination_rate=0.01 / BASES_PER_CM,
         num_replicates=round(centimorgans / CM_PER_CHUNK),

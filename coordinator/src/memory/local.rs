@@ -61,7 +61,7 @@ impl LocalNeeds {
             per_message: 3 * (travelling + layout(model, extras).1),
             model: model.bytes(),
             per_task: 4 * (model.evidence_bytes() + n_words * word_bytes),
-            per_thread: model.scratch_bytes(assumptions.n_states(model.n_populations()), extras),
+            per_thread: model.scratch_bytes(assumptions.n_states(model.most_listed()), extras),
             process: Process::now(),
             figures: figure_bytes(N_FIGURES)
                 + n_batches * BATCH * (PERSON_BYTES[0] + model.n_populations() * PERSON_BYTES[1]),

@@ -5,6 +5,7 @@
 //! looks foreign. They also make the reference check.
 
 mod check;
+mod circles;
 mod closeness;
 mod held_out;
 mod leakage;
@@ -65,9 +66,12 @@ pub struct Learned {
 
 impl Learned {
     pub(crate) fn of_chromosomes(chromosomes: &[Chromosome], settings: &Settings) -> Learned {
-        let (calibration, check) = calibrate(chromosomes, settings);
-        let confusions = (1..=tuning::LONGEST_CHECKED_CM).map(|cm| check.confusion(cm.into())).collect();
-        Learned { settings: settings.clone(), calibration, confusions }
+        let calibrator = Calibrator::new(chromosomes, settings.error_rate);
+        let in_circles = settings.has_shortlists(calibrator.n).then(|| circles::learn(&calibrator, settings));
+        in_circles.flatten().unwrap_or_else(|| {
+            let ld_scale = learn_ld_scale(chromosomes, settings.error_rate);
+            Calibrator { ld_scale, ..calibrator }.learn(settings)
+        })
     }
 
     /// Whether it holds for so many populations under these `settings`.
@@ -152,30 +156,30 @@ struct Calibrator<'a> {
     n: usize,
     error_rate: f32,
     ld_scale: f32,
+    /// The people who are held out of a population that is far from the others.
+    n_few: usize,
 }
 
-fn calibrate(chromosomes: &[Chromosome], settings: &Settings) -> (Calibration, ReferenceCheck) {
-    let ld_scale = learn_ld_scale(chromosomes, settings.error_rate);
-    let calibrator = Calibrator { ld_scale, ..Calibrator::new(chromosomes, settings.error_rate) };
-    let (n, people) = (calibrator.n, calibrator.hold_out(|_| tuning::FEW_HELD_OUT));
-    if calibrator.prefers_frequencies(&people) {
+fn calibrate(calibrator: &Calibrator, settings: &Settings) -> (Calibration, ReferenceCheck) {
+    let (n, people) = (calibrator.n, calibrator.hold_out(|_| calibrator.n_few));
+    let plain = Vec::from_iter((0..n).map(|own| calibrator.plain_affinity(own)));
+    let (logs, usages): (Vec<f32>, _) =
+        calibrator.copy_own(&Vec::from_iter(&people), &plain).into_iter().unzip();
+    if calibrator.prefers_frequencies(&people, logs.iter().sum()) {
         return calibrator.for_frequencies();
     }
-    let learned = calibrator.learn_affinities(&people);
+    let learned = calibrator.learn_affinities(&people, plain, usages);
     let closeness = closeness(&learned);
-    let frequencies = &calibrator.chromosomes[0].frequencies;
-    let groups =
-        groups(n, |a, b| closeness[a * n + b] > tuning::CLOSE || frequencies.fst(a, b) < tuning::CLOSE_FST);
+    let fsts = calibrator.chromosomes[0].frequencies.fsts();
+    let groups = groups(n, |a, b| closeness[a * n + b] > tuning::CLOSE || fsts[a][b] < tuning::CLOSE_FST);
     let affinities: Vec<Affinity> =
         learned.iter().map(|affinity| sharpened(affinity, &closeness[affinity.own * n..][..n])).collect();
 
     // Only the offsets between close populations matter, and they need more people.
     let is_close =
         |population: usize| groups.iter().any(|group| group.len() > 1 && group.contains(&population));
-    let people =
-        calibrator.hold_out(
-            |population| if is_close(population) { tuning::MANY_HELD_OUT } else { tuning::FEW_HELD_OUT },
-        );
+    let people = calibrator
+        .hold_out(|population| if is_close(population) { tuning::MANY_HELD_OUT } else { calibrator.n_few });
     let scored = calibrator.score(&calibrator.phased(&people, &Plan::for_groups(&groups)), &affinities);
     let check = ReferenceCheck::new(n, &scored);
     let (mut true_offsets, mut true_discordance) = (check.offsets.clone(), 0.0);
@@ -192,7 +196,7 @@ fn calibrate(chromosomes: &[Chromosome], settings: &Settings) -> (Calibration, R
     let working_offsets = check.offsets.clone();
     (
         Calibration {
-            ld_scale,
+            ld_scale: calibrator.ld_scale,
             density: calibrator.density(),
             affinities,
             groups,
@@ -211,9 +215,14 @@ fn calibrate(chromosomes: &[Chromosome], settings: &Settings) -> (Calibration, R
 
 /// The median over held-out haplotypes of the likeliest scale, so that a few relatives do not sway it.
 pub(crate) fn learn_ld_scale(chromosomes: &[Chromosome], error_rate: f32) -> f32 {
+    let calibrator = Calibrator::new(chromosomes, error_rate);
+    median(ld_scales(&calibrator, &calibrator.hold_out(|_| tuning::FEW_HELD_OUT.div_ceil(calibrator.n))))
+}
+
+/// Each haplotype's likeliest scale, relative to the calibrator's.
+fn ld_scales<'a>(calibrator: &Calibrator<'a>, people: &[HeldOut<'a>]) -> Vec<f32> {
     /// The scales that are tried are powers of this, from −3 to 3.
     const STEP: f32 = 3.5;
-    let calibrator = Calibrator::new(chromosomes, error_rate);
     let trials = |population: usize| {
         let plain = calibrator.plain_affinity(population);
         [-3, -2, -1, 0, 1, 2, 3].map(|power| Affinity {
@@ -223,7 +232,6 @@ pub(crate) fn learn_ld_scale(chromosomes: &[Chromosome], error_rate: f32) -> f32
         })
     };
     let trials = Vec::from_iter((0..calibrator.n).map(trials));
-    let people = calibrator.hold_out(|_| tuning::FEW_HELD_OUT.div_ceil(calibrator.n));
     let each =
         people.iter().flat_map(|person| trials[person.population].iter().map(move |trial| (person, trial)));
     let totals = calibrator
@@ -231,13 +239,25 @@ pub(crate) fn learn_ld_scale(chromosomes: &[Chromosome], error_rate: f32) -> f32
     let likeliest = |totals: &[[f32; 2]]| {
         [0, 1].map(|side| STEP.powf(peak(&Vec::from_iter(totals.iter().map(|both| both[side]))) - 3.0))
     };
-    median(totals.chunks(trials[0].len()).flat_map(likeliest).collect())
+    totals.chunks(trials[0].len()).flat_map(likeliest).collect()
 }
 
 impl<'a> Calibrator<'a> {
     fn new(all: &'a [Chromosome], error_rate: f32) -> Self {
         let chromosomes = longest(all, Chromosome::length);
-        Calibrator { chromosomes, n: all[0].panel.populations.len(), error_rate, ld_scale: 1.0 }
+        Calibrator {
+            chromosomes,
+            n: all[0].panel.populations.len(),
+            error_rate,
+            ld_scale: 1.0,
+            n_few: tuning::FEW_HELD_OUT,
+        }
+    }
+
+    fn learn(&self, settings: &Settings) -> Learned {
+        let (calibration, check) = calibrate(self, settings);
+        let confusions = (1..=tuning::LONGEST_CHECKED_CM).map(|cm| check.confusion(cm.into())).collect();
+        Learned { settings: settings.clone(), calibration, confusions }
     }
 
     /// The calibration when allele frequencies serve in place of haplotypes.
@@ -297,17 +317,30 @@ impl<'a> Calibrator<'a> {
         Affinity { own, shares, own_rate: 1.0, foreign_rate: 1.0 }
     }
 
-    /// Expectation-maximisation of the shares that each population's haplotypes copy. Matches end at one rate in
-    /// all panels here, or a panel would gain by having the rate that fits better.
-    fn learn_affinities(&self, people: &[HeldOut<'a>]) -> Vec<Affinity> {
-        let mut affinities = Vec::from_iter((0..self.n).map(|own| self.plain_affinity(own)));
+    /// For each person under their population's affinity, the log-likelihood of their first haplotype, and how much they
+    /// copy from each panel.
+    fn copy_own(&self, people: &[&HeldOut<'a>], affinities: &[Affinity]) -> Vec<(f32, Vec<f32>)> {
+        let trials = Vec::from_iter(people.iter().map(|&person| (person, &affinities[person.population])));
+        self.copy_each(&trials, |[first, second], lane| {
+            let usage = first.usage.iter().zip(&second.usage).map(|(a, b)| a[lane] + b[lane]);
+            (total(&first.logs, lane), usage.collect())
+        })
+    }
+
+    /// Expectation-maximisation of the shares that each population's haplotypes copy, from some `affinities` and the
+    /// people's `usages` under them. Matches end at one rate in all panels here, or a panel would gain by having the rate
+    /// that fits better.
+    fn learn_affinities(
+        &self,
+        people: &[HeldOut<'a>],
+        mut affinities: Vec<Affinity>,
+        mut usages: Vec<Vec<f32>>,
+    ) -> Vec<Affinity> {
         let mut moving = Vec::from_iter(people);
-        for _ in 0..tuning::AFFINITY_ROUNDS {
-            let trials =
-                Vec::from_iter(moving.iter().map(|&person| (person, &affinities[person.population])));
-            let usages = self.copy_each(&trials, |[first, second], lane| {
-                Vec::from_iter(first.usage.iter().zip(&second.usage).map(|(a, b)| a[lane] + b[lane]))
-            });
+        for round in 0..tuning::AFFINITY_ROUNDS {
+            if round > 0 {
+                usages = self.copy_own(&moving, &affinities).into_iter().map(|(_, usage)| usage).collect();
+            }
             let mut has_settled = vec![true; self.n];
             for Affinity { own, shares, .. } in &mut affinities {
                 let usages = moving.iter().zip(&usages).filter(|(person, _)| person.population == *own);

@@ -83,6 +83,21 @@ impl Chromosome {
         }
     }
 
+    /// What people of some `populations` are held out of, to be copied from those alone.
+    pub(crate) fn only(&self, populations: &[usize]) -> Chromosome {
+        let panel = self.panel.only(populations);
+        Chromosome {
+            windows: self.windows.clone(),
+            frequencies: self.frequencies.only(populations),
+            proxies: self.proxies.clone(),
+            bundles: self.bundles.only(populations, &panel, &self.windows),
+            panel,
+            pair_filter: None,
+            caller: Caller::TwoLayer,
+            ..*self
+        }
+    }
+
     /// The windows, in order.
     pub fn windows(&self) -> &[Window] {
         &self.windows

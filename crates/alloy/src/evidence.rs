@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::genotypes::CallKind;
 use crate::lanes::{LANES, Lanes, Vector, exp};
+use crate::shortlist::Shortlist;
 
 /// Likelihoods relative to the best, as bits 12 to 27 of floats between 2⁻³¹ and 1. That is more precise than
 /// a 16-bit float of either standard, and decodes with a shift.
@@ -30,7 +31,9 @@ impl Likelihoods {
 pub(crate) struct Evidence {
     /// How each person's alleles were read. A phase that the reference contradicts counts as none.
     pub kinds: [CallKind; LANES],
-    /// By window and ordered pair of populations.
+    /// They tile the chromosome.
+    pub lists: Vec<Shortlist>,
+    /// By window and ordered pair of places on its list.
     pub likelihoods: Vec<Likelihoods>,
     /// By window, the relative odds that the two haplotypes trade places before it.
     pub swap_odds: Vec<Lanes>,

@@ -14,6 +14,7 @@
 //! | `published` | One factorial HMM over all the graphs | `alloy-2013` |
 //! | `copying` | Li and Stephens' model, and the working phase | `two-layer` |
 //! | `calibration`, `measure` | The haplotype layer: what is learned from the reference, and the evidence | `two-layer` |
+//! | `shortlist` | Which of many populations each person may have, at each place | `two-layer` |
 //! | `ancestry` | The ancestry layer: its chain, histories and dates | `two-layer` |
 //! | `calls` | Tracts, posteriors and the test of fit | both |
 //! | `tuning` | Every number that is set by hand | `two-layer` |
@@ -37,6 +38,7 @@ mod prepare;
 mod published;
 mod reference;
 mod settings;
+mod shortlist;
 pub mod simulate;
 mod statistics;
 mod tuning;

@@ -11,22 +11,23 @@
 //! The logarithms are pooled, `ln e(a, b) = β·[(1 − γ)·(h₁(a) + h₂(b)) + γ·G(a, b)]`.
 
 mod copied;
+mod pool;
 
-use fearless_simd::{dispatch, prelude::*, u32x16};
-use fearless_simd_macros::simd;
+use std::ops::Range;
+
+use fearless_simd::dispatch;
 use rayon::prelude::*;
 
-use self::copied::{Copied, Person, Weights};
+use self::copied::Person;
+use self::pool::pool;
 use crate::calibration::Calibration;
 use crate::chromosome::Chromosome;
-use crate::copying::breaks::breaks;
 use crate::copying::diploid::{self, Observation};
 use crate::copying::source::Source;
 use crate::doubt::{Doubt, Reading};
-use crate::evidence::{Evidence, Likelihoods};
-use crate::genotypes::{CallKind, GenotypeWord, Genotypes};
-use crate::lanes::{LANES, Lanes, Vector, level, splat, zeros};
-use crate::pairs::{n_pairs, pairs};
+use crate::evidence::Evidence;
+use crate::genotypes::{CallKind, Genotypes};
+use crate::lanes::{LANES, level};
 use crate::settings::Settings;
 use crate::tuning;
 
@@ -48,17 +49,22 @@ impl Measurer<'_> {
                 let (hidden, kind) = (chromosome.panel.slots_of(&relatives[lane]), kinds[lane][index]);
                 Person { kind, reading: Reading { genotypes, lane, doubt: doubts[lane].on(kind) }, hidden }
             };
-            let has_diploids =
-                kinds.iter().any(|kinds| matches!(kinds[index], CallKind::Phased | CallKind::Unphased));
-            let graph_logs = || match chromosome.pair_filter.as_ref().filter(|_| has_diploids) {
-                Some(filter) => filter.log_likelihoods(&chromosome.windows, &genotypes.words),
-                None => vec![[0.0; LANES]; chromosome.windows.len() * n_pairs(self.calibration.groups.len())],
+            let copied = self.copy(chromosome, &Vec::from_iter((0..LANES).map(person)));
+            let filter = chromosome
+                .pair_filter
+                .as_ref()
+                .filter(|_| copied.people.iter().any(|one| one.graph_share > 0.0));
+            let graph_logs = |stretch: &Range<usize>, pairs: &[(usize, usize)]| match filter {
+                Some(filter) => filter.log_likelihoods(&chromosome.windows, &genotypes.words, stretch, pairs),
+                None => Vec::new(),
             };
-            let (copied, graph_logs) =
-                rayon::join(|| self.copy(chromosome, &Vec::from_iter((0..LANES).map(person))), graph_logs);
-            dispatch!(level(), simd => pool(simd, self.calibration, chromosome, &genotypes.words, copied, &graph_logs))
+            dispatch!(level(), simd => pool(simd, self, chromosome, &genotypes.words, copied, &graph_logs))
         };
         self.chromosomes.par_iter().zip(batch).enumerate().map(measure).collect()
+    }
+
+    fn has_shortlists(&self) -> bool {
+        self.settings.has_shortlists(self.calibration.affinities.len())
     }
 
     pub fn source<'a>(&self, chromosome: &'a Chromosome) -> Source<'a> {
@@ -107,81 +113,6 @@ impl Measurer<'_> {
         }
         kinds
     }
-}
-
-#[simd]
-fn pool<S: Simd>(
-    simd: S,
-    calibration: &Calibration,
-    chromosome: &Chromosome,
-    words: &[GenotypeWord],
-    copied: Copied,
-    graph_logs: &[Lanes],
-) -> Evidence {
-    let (n, groups, windows) = (calibration.affinities.len(), &calibration.groups, &chromosome.windows);
-    let Copied { people, first_haplotypes, swap_odds, logs: copied, pair_logs, log_ratios: [first, second] } =
-        copied;
-    let per_person = |value: &dyn Fn(&Weights) -> f32| Vector::from_fn(simd, |lane| value(&people[lane]));
-    let graph_weight = per_person(&|person| person.weight * person.graph_share);
-    let between = per_person(&|person| person.weight * (1.0 - person.graph_share));
-    let exists = [0, 1].map(|side| per_person(&|person| f32::from(person.n_single > side)));
-    let density_factor = per_person(&|person| person.density_factor);
-    let independence = per_person(&|person| person.independence);
-    let mut offsets = Vec::new();
-    for (&working, &given) in calibration.working_offsets.iter().zip(&calibration.true_offsets) {
-        offsets.push(independence.mul_add(given - working, working));
-    }
-
-    let (zero, within) = (splat(simd, 0.0), calibration.weight_within);
-    let mut likelihoods = Vec::with_capacity(windows.len() * n * n);
-    let (mut singles, mut logs) = (zeros(simd, 2 * n), zeros(simd, n * n));
-    for (index, (window, graph_logs)) in
-        windows.iter().zip(graph_logs.chunks_exact(n_pairs(groups.len()))).enumerate()
-    {
-        let used = window.mask() & chromosome.panel.used[window.word()];
-        let called: Vector<S> =
-            (!u32x16::load_array_ref(simd, &words[window.word()].missing) & used).count_ones().to_float();
-        // The offsets make up for a lean of the markers, so a window without calls gets none.
-        let called_share = if used == 0 { splat(simd, 1.0) } else { called / used.count_ones() as f32 };
-        for ((singles, copied), exists) in singles.chunks_exact_mut(n).zip(&copied).zip(exists) {
-            for ((single, log), &offset) in singles.iter_mut().zip(&copied[index * n..]).zip(&offsets) {
-                *single = offset.mul_add(called_share, Vector::load_array_ref(simd, log)) * exists;
-            }
-            for group in groups {
-                let mut mean = zero;
-                for &a in group {
-                    mean += singles[a] * (1.0 / group.len() as f32);
-                }
-                for &a in group {
-                    singles[a] = mean.mul_add(between, (singles[a] - mean) * within);
-                }
-            }
-        }
-        for ((g, h), graph_log) in pairs(groups.len()).zip(graph_logs) {
-            let graph_log = Vector::load_array_ref(simd, graph_log) * graph_weight;
-            for &a in &groups[g] {
-                for &b in &groups[h] {
-                    logs[a * n + b] = graph_log + singles[a] + singles[n + b];
-                    logs[b * n + a] = graph_log + singles[b] + singles[n + a];
-                }
-            }
-        }
-        for ((a, b), pair_log) in pairs(n).zip(pair_logs.get(index * n_pairs(n)..).unwrap_or_default()) {
-            let pair_log = Vector::load_array_ref(simd, pair_log) * between;
-            (logs[a * n + b], logs[b * n + a]) = (logs[a * n + b] + pair_log, logs[b * n + a] + pair_log);
-        }
-        let mut best = logs[0];
-        for &log in &logs {
-            best = best.max(log);
-        }
-        for &log in &logs {
-            likelihoods.push(Likelihoods::of_logs((log - best) * density_factor));
-        }
-    }
-    let power =
-        |side: usize| per_person(&|person| f32::from(person.kind.ploidy() > side) * person.break_power);
-    let breaks = [breaks(simd, windows, first, power(0)), breaks(simd, windows, second, power(1))];
-    Evidence { kinds: people.map(|person| person.kind), likelihoods, swap_odds, breaks, first_haplotypes }
 }
 
 #[cfg(test)]

@@ -25,6 +25,7 @@ use crate::measure::Measurer;
 use crate::pairs::n_pairs;
 use crate::reference::relatives;
 use crate::settings::Settings;
+use crate::tuning;
 
 /// The models of all chromosomes.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -131,10 +132,11 @@ impl Model {
                 chromosome,
                 &genotypes.words,
                 std::array::from_fn(|lane| doubts[lane].miscalled),
+                &evidence.lists,
                 &posteriors,
             );
             if self.calibration.power < 1.0 && chromosome.caller == Caller::TwoLayer {
-                soften(&mut posteriors, n, self.calibration.power);
+                soften(&mut posteriors, &evidence.lists, self.calibration.power);
             }
             let (mut calls, tracts) =
                 Decoder { chromosome, index, n, evidence, extras }.decode(genotypes, &posteriors);
@@ -224,6 +226,12 @@ impl Model {
         self.calibration.affinities.len()
     }
 
+    /// The most populations that a person is weighed against at one place.
+    pub fn most_listed(&self) -> usize {
+        let n = self.n_populations();
+        if self.settings.has_shortlists(n) { n.min(tuning::MOST_LISTED) } else { n }
+    }
+
     /// What was learned from held-out reference people.
     pub fn calibration(&self) -> &Calibration {
         &self.calibration
@@ -243,7 +251,7 @@ impl Model {
 
     /// About the memory of one [`Measured`] batch.
     pub fn evidence_bytes(&self) -> usize {
-        let per_window = 2 * LANES * self.n_populations().pow(2) + 3 * size_of::<Lanes>();
+        let per_window = 2 * LANES * self.most_listed().pow(2) + 3 * size_of::<Lanes>();
         self.chromosomes.iter().map(|c| c.windows.len() * per_window + c.n_words() * size_of::<Lanes>()).sum()
     }
 
@@ -257,7 +265,7 @@ impl Model {
             let measuring = n_windows * (2 * n + 2 + 3 * n_pairs(n))
                 + phase::scratch_vectors(&chromosome.bundles, &plan)
                 + chromosome.panel.n_haplotypes() * 2;
-            let smoothing = n_windows * n * n + (n_windows / 16 + 64) * n_states;
+            let smoothing = n_windows * self.most_listed().pow(2) + (n_windows / 16 + 64) * n_states;
             let published = if let Caller::Published(published) = &chromosome.caller {
                 published.scratch_vectors()
             } else {

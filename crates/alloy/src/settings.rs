@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The most populations. Time and memory grow with the square of their number.
+use crate::tuning;
+
+/// The most populations.
 pub const MAX_POPULATIONS: usize = 40;
 /// The most reference haplotypes in one population under [`Method::Published`], whose nodes have 16 bits.
 pub const MAX_PUBLISHED_HAPLOTYPES: usize = 60_000;
@@ -72,6 +74,11 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Whether people get shortlists of so many populations.
+    pub(crate) fn has_shortlists(&self, n_populations: usize) -> bool {
+        self.method == Method::TwoLayer && n_populations > tuning::MOST_WITHOUT_LISTS
+    }
+
     /// The settings of the paper.
     pub fn published() -> Self {
         Settings {

@@ -175,6 +175,8 @@ pub const GRAPH_RIDGE: f32 = 0.05;
 pub const GRAPH_ESCAPE_RATE: f32 = 4.0;
 /// Probability that an allele is drawn from the pooled frequency and not from the edge. By trial.
 pub const GRAPH_DRIFT: f32 = 0.04;
+/// Windows that the graphs go through before a stretch that starts within a chromosome. They remember few.
+pub const GRAPH_RUN_UP: usize = 8;
 
 // Pooling
 
@@ -197,6 +199,42 @@ pub const GRAPH_SHARE_UNPHASED: f32 = 0.41;
 pub const GRAPH_SHARE_PHASED: f32 = 0.25;
 /// Share of γ that is lost when matches never end.
 pub const GRAPH_FADE: f32 = 0.5;
+
+// Many populations
+
+/// Populations, up to which everyone is weighed against all of them everywhere. Lists save little on fewer.
+pub const MOST_WITHOUT_LISTS: usize = 10;
+/// A cM: how often ancestry is redrawn in the first pass. It is that of old admixture, so that short tracts are listed.
+pub const FIRST_PASS_RATE: f32 = 0.5;
+/// Rounds of it, which fit a person's shares.
+pub const FIRST_PASS_ROUNDS: usize = 4;
+/// Haplotypes that are spread evenly over the populations there, beside the person's own two. By trial.
+pub const FIRST_PASS_EVEN: f32 = 1.0;
+/// Haplotypes that a population must be expected to have at one place, to be listed around it.
+pub const LISTED_HERE: f32 = 0.05;
+/// The same on average over a chromosome, to be listed all along it.
+pub const LISTED_THROUGHOUT: f32 = 0.05;
+/// Steps of the first pass that a list looks past its ends, since the edges of a tract are uncertain.
+pub const LIST_MARGIN: usize = 2;
+/// Populations on a list, at least: a person's own two, and one that those may be miscopied from.
+pub const FEWEST_LISTED: usize = 3;
+/// The same where the evidence is on pairs. The first pass is then too sure of itself, and long lists add little to the cost.
+pub const FEWEST_LISTED_FOR_PAIRS: usize = 12;
+/// The same at most, which bounds the memory. Only where the calls say almost nothing do more earn a place.
+pub const MOST_LISTED: usize = 16;
+
+/// Populations that are learned from together, unless more are close. The cost of each goes with this.
+pub const CIRCLE_SIZE: usize = 4;
+/// Of the Fst to its nearest neighbour. A population does not fill up a circle that is further away.
+pub const CIRCLE_REACH: f32 = 3.0;
+/// People, each of another population, who are enough for the LD scale.
+pub const LD_SCALE_PEOPLE: usize = 16;
+/// People who are held out of a population in a large circle.
+pub const FEWEST_HELD_OUT: usize = 3;
+/// Factor on the share of miscopying within a circle, for that from outside it. It is what learning from all gives.
+pub const MISCOPY_BEYOND_CIRCLE: f32 = 1.3;
+/// Fst. A population is miscopied from another by the inverse square of theirs, down to this, which noise reaches.
+pub const LEAST_SOURCE_FST: f32 = 0.003;
 
 // Allele frequencies in place of haplotypes
 

@@ -9,20 +9,24 @@
 //!
 //! where `b` is the evidence's factor for a break of the haplotype there.
 //!
+//! Only the populations on a window's [shortlist](crate::shortlist) have states there.
+//!
 //! States are in the order of the working phase, and a switch error transposes them. When the parents
 //! differ there are two *frames*: in frame `f`, haplotype `h` comes from parent `f ^ h`.
 
+mod loaded;
 mod steps;
 
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
+use self::loaded::Loaded;
 use self::steps::{Step, step_backward, step_forward};
 use super::history::{GeneFlow, Parameters};
 use crate::evidence::Evidence;
 use crate::genotypes::CallKind;
-use crate::lanes::{LANES, Lanes, Vector, level, ln, splat, zeros};
-use crate::reference::windows::Window;
+use crate::lanes::{LANES, Lanes, Vector, level, ln, splat};
+use crate::reference::windows::{Direction, Window};
 
 /// How haplotypes come to look like another population's.
 #[derive(Clone, Debug, serde::Deserialize, PartialEq, serde::Serialize)]
@@ -50,7 +54,7 @@ pub(crate) enum Pass<'a> {
     Likelihood,
     /// The expected counts too.
     Counts,
-    /// Each window's posterior over ordered pairs of ancestries.
+    /// Each window's posterior over ordered pairs of places on its list.
     Posteriors(&'a mut [Lanes]),
 }
 
@@ -66,6 +70,17 @@ pub(crate) struct ClassCounts<T = f64> {
     /// The last two with each window weighted by ∂ ln l / ∂ ln g, which is less than one across wide gaps.
     pub dated_arrivals: T,
     pub dated_exposure: T,
+}
+
+impl ClassCounts {
+    #[inline(always)]
+    fn add<T>(&mut self, other: &ClassCounts<T>, value: impl Fn(&T) -> f64) {
+        self.starts += value(&other.starts);
+        self.arrivals += value(&other.arrivals);
+        self.exposure += value(&other.exposure);
+        self.dated_arrivals += value(&other.dated_arrivals);
+        self.dated_exposure += value(&other.dated_exposure);
+    }
 }
 
 /// One person's log-likelihood and expected counts.
@@ -85,129 +100,71 @@ impl Counts {
         self.swaps += other.swaps;
         self.expected_swaps += other.expected_swaps;
         self.classes.resize(other.classes.len(), ClassCounts::default());
-        for (sum, class) in self.classes.iter_mut().zip(&other.classes) {
-            sum.starts += class.starts;
-            sum.arrivals += class.arrivals;
-            sum.exposure += class.exposure;
-            sum.dated_arrivals += class.dated_arrivals;
-            sum.dated_exposure += class.dated_exposure;
-        }
+        self.classes.iter_mut().zip(&other.classes).for_each(|(sum, class)| sum.add(class, |&count| count));
     }
 }
 
 impl Chain<'_> {
     /// Runs the chain with each lane's parameters.
     pub fn run(&self, people: &[Parameters], pass: Pass) -> Vec<Counts> {
-        let is_plain = self.gene_flow == GeneFlow::Pulse && people[0].parents.len() == 1;
-        dispatch!(level(), simd => match self.miscopying.sources.len() {
-            2 if is_plain => passes::<_, 2>(simd, self, people, pass),
-            3 if is_plain => passes::<_, 3>(simd, self, people, pass),
-            4 if is_plain => passes::<_, 4>(simd, self, people, pass),
-            _ => passes::<_, 0>(simd, self, people, pass),
-        })
+        dispatch!(level(), simd => passes(simd, self, people, pass))
     }
 }
 
-/// The chain with its parameters in lanes. A `K` other than zero is the number of populations, with one class each and
-/// one frame, which lets the loops unroll.
-struct Loaded<'a, S: Simd, const K: usize> {
-    chain: &'a Chain<'a>,
-    n_populations: usize,
-    n_classes: usize,
-    /// For each state of one haplotype, which is its class and then its miscopying, its row in the emissions.
-    rows: Vec<usize>,
-    /// By parent.
-    generations: Vec<Vector<S>>,
-    /// By parent and class.
-    arrivals: Vec<Vector<S>>,
-    swap_scale: Vector<S>,
-    /// Whether anyone has a given phase.
-    counts_swaps: bool,
-    /// One in the lanes where each haplotype exists.
-    exists: [Vector<S>; 2],
-}
-
-impl<S: Simd, const K: usize> Loaded<'_, S, K> {
-    /// The numbers of populations, classes and frames.
-    #[inline(always)]
-    fn shape(&self) -> (usize, usize, usize) {
-        if K == 0 { (self.n_populations, self.n_classes, self.generations.len()) } else { (K, K, 1) }
-    }
-
-    /// The row of a state in the emissions.
-    #[inline(always)]
-    fn row(&self, state: usize) -> usize {
-        if K == 0 { self.rows[state] } else { state }
-    }
-}
+/// The windows whose log-likelihoods are summed in single precision.
+const SUMMED: usize = 16;
 
 struct Sums<S: Simd> {
+    /// By parent and class on the list.
     classes: Vec<ClassCounts<Vector<S>>>,
     swaps: Vector<S>,
     expected_swaps: Vector<S>,
 }
 
+/// A run of the chain, which goes forward through each list, and then backward.
+struct Run<'a, S: Simd> {
+    pass: Pass<'a>,
+    /// The forward table, and then the backward one.
+    table: Vec<Vector<S>>,
+    /// Only the first table of each block of windows is kept, and the backward pass recomputes the steps of the block.
+    checkpoints: Vec<Vector<S>>,
+    steps: Vec<Step<S>>,
+    sums: Sums<S>,
+    counts: Vec<Counts>,
+}
+
 #[simd]
-fn passes<S: Simd, const K: usize>(
-    simd: S,
-    chain: &Chain,
-    people: &[Parameters],
-    mut pass: Pass,
-) -> Vec<Counts> {
-    let Chain { windows, evidence, miscopying, gene_flow } = *chain;
-    let (n_populations, n_frames) = (miscopying.sources.len(), people[0].parents.len());
-    let (n_epochs, n_classes) = (gene_flow.ages().len(), people[0].parents[0].shares.len());
-    let (n, zero) = (2 * n_classes, splat(simd, 0.0));
-    let lanes = |value: &dyn Fn(usize) -> f64| Vector::from_fn(simd, |lane| value(lane) as f32);
-    let (mut generations, mut arrivals, mut start) = (Vec::new(), Vec::new(), Vec::new());
-    for parent in 0..n_frames {
-        generations.push(lanes(&|lane| people[lane].parents[parent].generations));
-        let of_lanes = Vec::from_iter(people.iter().map(|person| person.parents[parent].arrivals(gene_flow)));
-        arrivals.extend((0..n_classes).map(|class| lanes(&|lane| of_lanes[lane][class])));
-        for class in 0..n_classes {
-            let shares = lanes(&|lane| people[lane].parents[parent].shares[class]);
-            start.extend([shares * (1.0 - miscopying.share), shares * miscopying.share]);
-        }
-    }
-    let loaded = Loaded::<S, K> {
-        chain,
-        n_populations,
-        n_classes,
-        rows: (0..n).map(|state| state / 2 / n_epochs * 2 + state % 2).collect(),
-        generations,
-        arrivals,
-        swap_scale: lanes(&|lane| match evidence.kinds[lane] {
-            CallKind::Phased => people[lane].swap_scale,
-            _ => 1.0,
-        }),
-        counts_swaps: evidence.kinds.contains(&CallKind::Phased),
-        exists: [0, 1].map(|side| lanes(&|lane| f64::from(evidence.kinds[lane].ploidy() > side))),
+fn passes<S: Simd>(simd: S, chain: &Chain, people: &[Parameters], pass: Pass) -> Vec<Counts> {
+    let (lists, zero) = (&chain.evidence.lists, splat(simd, 0.0));
+    let (n_frames, n_classes) = (people[0].parents.len(), people[0].parents[0].shares.len());
+    let arrivals = |person: &Parameters| {
+        Vec::from_iter(person.parents.iter().flat_map(|parent| parent.arrivals(chain.gene_flow)))
     };
-
-    let size = n_frames * n * n;
-    let mut forward = Vec::with_capacity(size);
-    for at in 0..size {
-        let (frame, i, j) = (at / (n * n), at / n % n, at % n);
-        forward.push(start[frame * n + i] * start[(frame + 1) % n_frames * n + j] * (1.0 / n_frames as f32));
+    let (arrivals, mut all) = (Vec::from_iter(people.iter().map(arrivals)), Vec::new());
+    for list in lists {
+        all.push(Loaded::new(simd, chain, list, people, &arrivals));
     }
-    // Only every `block`th table is kept, and the backward pass recomputes the ones between.
-    let block = windows.len().isqrt().min((2048 / size).max(16)).max(1);
-    let mut steps = vec![Step::blank(simd, size, n_populations); block];
-    let (mut checkpoints, mut counts) = (Vec::new(), vec![Counts::default(); LANES]);
-    for first in (0..windows.len()).step_by(block) {
-        if !matches!(pass, Pass::Likelihood) {
-            checkpoints.extend_from_slice(&forward);
+    let blank = Counts { classes: vec![ClassCounts::default(); n_frames * n_classes], ..Counts::default() };
+    let start = all[0].start(simd, people);
+    let mut run = Run {
+        pass,
+        table: start.clone(),
+        checkpoints: Vec::new(),
+        steps: Vec::new(),
+        sums: Sums { classes: Vec::new(), swaps: zero, expected_swaps: zero },
+        counts: vec![blank; LANES],
+    };
+    for (nth, loaded) in all.iter().enumerate() {
+        if nth > 0 {
+            run.table = loaded.carried(simd, &all[nth - 1], &run.table);
         }
-        let mut log = zero;
-        for index in first..windows.len().min(first + block) {
-            log += ln(step_forward(simd, &loaded, index, &mut forward, &mut steps[0]));
-        }
-        counts
-            .iter_mut()
-            .zip(Lanes::from(log))
-            .for_each(|(counts, log)| counts.log_likelihood += f64::from(log));
+        run.through(simd, loaded, Direction::Forward);
+    }
+    if matches!(run.pass, Pass::Likelihood) {
+        return run.counts;
     }
 
+    run.table.fill(splat(simd, 1.0));
     let none = ClassCounts {
         starts: zero,
         arrivals: zero,
@@ -215,45 +172,92 @@ fn passes<S: Simd, const K: usize>(
         dated_arrivals: zero,
         dated_exposure: zero,
     };
-    let mut sums = Sums { classes: vec![none; n_frames * n_classes], swaps: zero, expected_swaps: zero };
-    let (mut backward, mut scratch) = (vec![splat(simd, 1.0); size], zeros(simd, size + 2 * n_classes));
-    let n_ordered = n_populations * n_populations;
-    for (nth, checkpoint) in checkpoints.chunks_exact(size).enumerate().rev() {
-        let indices = nth * block..windows.len().min((nth + 1) * block);
-        forward.copy_from_slice(checkpoint);
-        for (index, step) in indices.clone().zip(&mut steps) {
-            step_forward(simd, &loaded, index, &mut forward, step);
+    for (nth, loaded) in all.iter().enumerate().rev() {
+        if let Some(later) = all.get(nth + 1) {
+            run.table = loaded.carried(simd, later, &run.table);
         }
-        for (index, step) in indices.zip(&steps).rev() {
-            let posterior = match &mut pass {
-                Pass::Posteriors(all) => Some(&mut all[index * n_ordered..][..n_ordered]),
+        let (_, n_listed, _) = loaded.shape::<0>();
+        run.sums.classes = vec![none; n_frames * n_listed];
+        run.through(simd, loaded, Direction::Backward);
+        let (n, sums) = (2 * n_listed, &mut run.sums.classes);
+        for (at, (&start, &backward)) in start.iter().zip(&run.table).enumerate().filter(|_| nth == 0) {
+            let (frame, i, j) = (at / (n * n), at / n % n, at % n);
+            sums[frame * n_listed + i / 2].starts += start * backward * loaded.exists[0];
+            sums[(frame + 1) % n_frames * n_listed + j / 2].starts += start * backward * loaded.exists[1];
+        }
+        for (lane, counts) in run.counts.iter_mut().enumerate() {
+            for (at, sums) in sums.iter().enumerate() {
+                if let Some(class) = loaded.class(at % n_listed, lane) {
+                    counts.classes[at / n_listed * n_classes + class]
+                        .add(sums, |lanes| f64::from(lanes[lane]).max(0.0));
+                }
+            }
+        }
+    }
+    for (lane, counts) in run.counts.iter_mut().enumerate() {
+        if chain.evidence.kinds[lane] == CallKind::Phased {
+            (counts.swaps, counts.expected_swaps) =
+                (run.sums.swaps[lane].into(), run.sums.expected_swaps[lane].into());
+        }
+    }
+    run.counts
+}
+
+impl<S: Simd> Run<'_, S> {
+    /// Takes the table through the windows of one list.
+    #[inline(always)]
+    fn through(&mut self, simd: S, loaded: &Loaded<S>, direction: Direction) {
+        let (n_places, n_classes, n_frames) = loaded.shape::<0>();
+        match if n_classes * n_frames == n_places { n_places } else { 0 } {
+            2 => through::<_, 2>(simd, self, loaded, direction),
+            3 => through::<_, 3>(simd, self, loaded, direction),
+            4 => through::<_, 4>(simd, self, loaded, direction),
+            5 => through::<_, 5>(simd, self, loaded, direction),
+            _ => through::<_, 0>(simd, self, loaded, direction),
+        }
+    }
+}
+
+/// A `K` other than zero is the number of places, with one class each and one frame, which lets the loops unroll.
+#[simd]
+fn through<S: Simd, const K: usize>(simd: S, run: &mut Run<S>, loaded: &Loaded<S>, direction: Direction) {
+    let Run { pass, table, checkpoints, steps, sums, counts } = run;
+    let ((n_places, n_classes, _), size, windows) = (loaded.shape::<K>(), table.len(), &loaded.list.windows);
+    let block = windows.len().isqrt().min((2048 / size).max(16)).max(1);
+    steps.resize(steps.len().max(block), Step::blank(simd));
+    for step in &mut steps[..if matches!(pass, Pass::Likelihood) { 1 } else { block }] {
+        step.make_room(simd, size, n_places);
+    }
+    if direction == Direction::Forward {
+        for first in windows.clone().step_by(SUMMED) {
+            let mut log = splat(simd, 0.0);
+            for index in first..windows.end.min(first + SUMMED) {
+                if (index - windows.start) % block == 0 && !matches!(pass, Pass::Likelihood) {
+                    checkpoints.extend_from_slice(table);
+                }
+                log += ln(step_forward::<S, K, false>(simd, loaded, index, table, &mut steps[0]));
+            }
+            for (counts, log) in counts.iter_mut().zip(Lanes::from(log)) {
+                counts.log_likelihood += f64::from(log);
+            }
+        }
+        return;
+    }
+    let mut scratch = vec![[splat(simd, 0.0); 2]; 2 * n_classes];
+    for first in windows.clone().step_by(block).rev() {
+        let (indices, kept) = (first..windows.end.min(first + block), checkpoints.len() - size);
+        for (index, step) in indices.clone().zip(steps.iter_mut()) {
+            step_forward::<S, K, true>(simd, loaded, index, &mut checkpoints[kept..], step);
+        }
+        checkpoints.truncate(kept);
+        for (index, step) in indices.zip(&*steps).rev() {
+            let posterior = match pass {
+                Pass::Posteriors(all) => Some(&mut all[loaded.list.cells(index)]),
                 _ => None,
             };
-            step_backward(simd, &loaded, step, &mut backward, &mut scratch, &mut sums, posterior);
+            step_backward::<S, K>(simd, loaded, step, table, &mut scratch, sums, posterior);
         }
     }
-    if let Some(start) = checkpoints.get(..size) {
-        for (at, (&start, &backward)) in start.iter().zip(&backward).enumerate() {
-            let (frame, i, j) = (at / (n * n), at / n % n, at % n);
-            sums.classes[frame * n_classes + i / 2].starts += start * backward * loaded.exists[0];
-            sums.classes[(frame + 1) % n_frames * n_classes + j / 2].starts +=
-                start * backward * loaded.exists[1];
-        }
-    }
-    for (lane, counts) in counts.iter_mut().enumerate() {
-        let of = |lanes: Vector<S>| f64::from(lanes[lane]).max(0.0);
-        if evidence.kinds[lane] == CallKind::Phased {
-            (counts.swaps, counts.expected_swaps) = (of(sums.swaps), of(sums.expected_swaps));
-        }
-        counts.classes.extend(sums.classes.iter().map(|class| ClassCounts {
-            starts: of(class.starts),
-            arrivals: of(class.arrivals),
-            exposure: of(class.exposure),
-            dated_arrivals: of(class.dated_arrivals),
-            dated_exposure: of(class.dated_exposure),
-        }));
-    }
-    counts
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Calibrator, HeldOut, total};
+use super::{Calibrator, HeldOut};
 use crate::copying::diploid::{Observation, haploid_log_ratio};
 use crate::genotypes::WORD;
 use crate::tuning;
@@ -20,8 +20,8 @@ impl<'a> Calibrator<'a> {
     }
 
     /// Whether the people of some population are pseudo-haploid, or frequencies predict held-out people better than
-    /// copying does.
-    pub(super) fn prefers_frequencies(&self, people: &[HeldOut<'a>]) -> bool {
+    /// copying does, which gives their first haplotypes the log-likelihood `copied`.
+    pub(super) fn prefers_frequencies(&self, people: &[HeldOut<'a>], copied: f32) -> bool {
         let is_pseudo_haploid = |person: &HeldOut| {
             let source = self.source(person);
             let seen = || Observation::of_single_alleles(&source, &person.haplotypes);
@@ -45,8 +45,6 @@ impl<'a> Calibrator<'a> {
             let own = Vec::from_iter(people.iter().filter(|person| person.population == population));
             2 * own.par_iter().filter(|person| is_pseudo_haploid(person)).count() > own.len()
         };
-        let plain = Vec::from_iter((0..self.n).map(|own| self.plain_affinity(own)));
-        let trials = Vec::from_iter(people.iter().map(|person| (person, &plain[person.population])));
         let unlinked = |person: &HeldOut| {
             let mut log = 0.0;
             self.unlinked(person).for_each_call(|_, _, alleles, frequencies| {
@@ -56,8 +54,7 @@ impl<'a> Calibrator<'a> {
             log
         };
         (0..self.n).any(is_mostly_so)
-            || people.par_iter().map(unlinked).collect::<Vec<f32>>().iter().sum::<f32>()
-                > self.copy_each(&trials, |[first, _], lane| total(&first.logs, lane)).iter().sum()
+            || people.par_iter().map(unlinked).collect::<Vec<f32>>().iter().sum::<f32>() > copied
     }
 
     /// The excess over one of a complete haplotype's design effect. It compares the square of a block's summed

@@ -8,7 +8,8 @@ use crate::chromosome::Chromosome;
 use crate::evidence::Evidence;
 use crate::genotypes::{CallKind, GenotypeWord, Genotypes, WORD};
 use crate::lanes::{LANES, Lanes, Vector, level, splat, zeros};
-use crate::pairs::{n_pairs, pairs};
+use crate::pairs::{n_pairs, pair_number, pairs};
+use crate::shortlist::{Shortlist, by_window};
 
 pub(crate) struct Decoder<'a> {
     pub chromosome: &'a Chromosome,
@@ -71,9 +72,25 @@ fn probabilities<S: Simd>(values: Vector<S>) -> [Probability; LANES] {
     <[u32; LANES]>::from(scaled).map(|value| value as Probability)
 }
 
+/// Adds each lane's value to the one of `all` that is `at` it. On a whole `list` that is the same one for everyone.
+#[inline(always)]
+fn put<S: Simd>(
+    all: &mut [[Probability; LANES]],
+    list: &Shortlist,
+    values: Vector<S>,
+    at: impl Fn(usize) -> usize,
+) {
+    let values = probabilities(values);
+    match list.is_whole {
+        true => all[at(0)] = values,
+        false => values.into_iter().enumerate().for_each(|(lane, value)| all[at(lane)][lane] += value),
+    }
+}
+
 /// The likeliest unordered pair, in its likelier order.
 #[inline(always)]
-fn best_pair<S: Simd>(simd: S, n: usize, ordered: &[Lanes]) -> [u32x16<S>; 2] {
+fn best_pair<S: Simd>(simd: S, listed: &[u32x16<S>], ordered: &[Lanes]) -> [u32x16<S>; 2] {
+    let n = listed.len();
     let (mut best, mut most) = ([u32x16::splat(simd, 0); 2], splat(simd, -1.0));
     for a in 0..n {
         for b in a..n {
@@ -81,7 +98,7 @@ fn best_pair<S: Simd>(simd: S, n: usize, ordered: &[Lanes]) -> [u32x16<S>; 2] {
             let crossed =
                 if a == b { splat(simd, 0.0) } else { Vector::load_array_ref(simd, &ordered[b * n + a]) };
             let (is_better, is_straight) = ((straight + crossed).simd_gt(most), straight.simd_ge(crossed));
-            let (a, b) = (u32x16::splat(simd, a as u32), u32x16::splat(simd, b as u32));
+            let (a, b) = (listed[a], listed[b]);
             best = [
                 is_better.select(is_straight.select(a, b), best[0]),
                 is_better.select(is_straight.select(b, a), best[1]),
@@ -123,26 +140,35 @@ fn decode<S: Simd>(
         haplotype: haplotype as u16,
         population: 0,
     };
-    for (index, (window, ordered)) in windows.iter().zip(posteriors.chunks_exact(n * n)).enumerate() {
+    let mut listed = Vec::new();
+    for (index, list) in by_window(&evidence.lists) {
+        let (window, ordered, k) = (&windows[index], &posteriors[list.cells(index)], list.len());
+        if index == list.windows.start {
+            listed.clear();
+            for place in 0..k {
+                listed.push(list.populations(simd, place));
+            }
+        }
         if window.first_site() < windows.get(index + 1).map_or(chromosome.n_sites, |next| next.first_site()) {
-            let next = best_pair(simd, n, ordered);
+            let next = best_pair(simd, &listed, ordered);
             crossed = if index > 0 { crossed ^ saves_a_switch(pair, next) } else { crossed };
             pair = next;
         }
-        marginals.fill(zero);
-        for (a, row) in ordered.chunks_exact(n).enumerate() {
+        marginals[..2 * k].fill(zero);
+        for (a, row) in ordered.chunks_exact(k).enumerate() {
             for (b, cell) in row.iter().enumerate() {
                 marginals[a] += Vector::load_array_ref(simd, cell);
-                marginals[n + b] += Vector::load_array_ref(simd, cell);
+                marginals[k + b] += Vector::load_array_ref(simd, cell);
             }
         }
         for (haplotype, painter) in painters.iter_mut().enumerate() {
             let (population, mut posterior) = (crossed.select(pair[1 - haplotype], pair[haplotype]), zero);
-            for a in 0..n {
+            // A population's own place comes before its repeats.
+            for a in (0..k).rev() {
                 let (copies, both) =
-                    (marginals[a] + marginals[n + a], Vector::load_array_ref(simd, &ordered[a * n + a]));
+                    (marginals[a] + marginals[k + a], Vector::load_array_ref(simd, &ordered[a * k + a]));
                 let own = pair[0].simd_eq(pair[1]).select(copies * 0.5, copies - both);
-                posterior = population.simd_eq(a as u32).select(own, posterior);
+                posterior = population.simd_eq(listed[a]).select(own, posterior);
             }
             painter.turn(population, tract(haplotype, index));
             painter.extend(posterior, window.columns().len() as f32);
@@ -151,14 +177,17 @@ fn decode<S: Simd>(
         let cross = crossed & may_cross;
         let both = cross.select(pair[1], pair[0]) | cross.select(pair[0], pair[1]) << 8;
         calls.ancestries.push(<[u32; LANES]>::from(both).map(|both| (both as u16).to_le_bytes()));
-        for (a, b) in pairs(if extras.pairs { n } else { 0 }) {
-            let other = if a == b { zero } else { Vector::load_array_ref(simd, &ordered[b * n + a]) };
-            calls.pairs.push(probabilities(Vector::load_array_ref(simd, &ordered[a * n + b]) + other));
+        for (a, b) in pairs(if extras.pairs { k } else { 0 }) {
+            let other = if a == b { zero } else { Vector::load_array_ref(simd, &ordered[b * k + a]) };
+            let both = Vector::load_array_ref(simd, &ordered[a * k + b]) + other;
+            let number = |lane| pair_number(n, list.population(a, lane), list.population(b, lane));
+            put(&mut calls.pairs[index * n_pairs(n)..], list, both, number);
         }
-        for slot in 0..if extras.marginals { 2 * n } else { 0 } {
-            calls
-                .marginals
-                .push(probabilities(cross.select(marginals[(slot + n) % (2 * n)], marginals[slot])));
+        for at in 0..if extras.marginals { 2 * k } else { 0 } {
+            let marginal = cross.select(marginals[(at + k) % (2 * k)], marginals[at]);
+            put(&mut calls.marginals[(2 * index + at / k) * n..], list, marginal, |lane| {
+                list.population(at % k, lane)
+            });
         }
         if let Some(word) = calls.alleles.get_mut(window.word()) {
             let (first, second) =
@@ -186,8 +215,8 @@ impl Decoder<'_> {
         let (n, extras, n_windows) = (self.n, self.extras, self.chromosome.windows.len());
         let mut calls = ChromosomeCalls {
             ancestries: Vec::with_capacity(n_windows),
-            pairs: Vec::with_capacity(if extras.pairs { n_windows * n_pairs(n) } else { 0 }),
-            marginals: Vec::with_capacity(if extras.marginals { n_windows * 2 * n } else { 0 }),
+            pairs: vec![[0; LANES]; if extras.pairs { n_windows * n_pairs(n) } else { 0 }],
+            marginals: vec![[0; LANES]; if extras.marginals { n_windows * 2 * n } else { 0 }],
             alleles: if extras.alleles { self.working_phase(genotypes) } else { Vec::new() },
         };
         let [first, second] = dispatch!(level(), simd => decode(simd, self, posteriors, &mut calls));

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::chromosome::Chromosome;
 use crate::genotypes::{GenotypeWord, WORD};
 use crate::lanes::{Lanes, Vector, level, splat, zeros};
-use crate::pairs::{n_pairs, pairs};
+use crate::shortlist::{Shortlist, by_window};
 use crate::tuning;
 
 /// How unlike their called populations a person is.
@@ -58,9 +58,10 @@ pub(crate) fn blocks(
     chromosome: &Chromosome,
     words: &[GenotypeWord],
     miscalled: Lanes,
+    lists: &[Shortlist],
     posteriors: &[Lanes],
 ) -> Vec<Block> {
-    dispatch!(level(), simd => sum_blocks(simd, chromosome, words, miscalled, posteriors))
+    dispatch!(level(), simd => sum_blocks(simd, chromosome, words, miscalled, lists, posteriors))
 }
 
 #[simd]
@@ -69,44 +70,57 @@ fn sum_blocks<S: Simd>(
     chromosome: &Chromosome,
     words: &[GenotypeWord],
     miscalled: Lanes,
+    lists: &[Shortlist],
     posteriors: &[Lanes],
 ) -> Vec<Block> {
     let (frequencies, zero) = (&chromosome.frequencies, splat(simd, 0.0));
     let (n, miscalled) = (frequencies.n_populations(), Vector::load_array(simd, miscalled));
     let (slope, offset) = (0.5 / (1.0 - miscalled * 2.0), miscalled / (miscalled * 2.0 - 1.0));
     let (mut blocks, mut excess, mut expected, mut cm) = (Vec::new(), zero, zero, 0.0);
-    let (mut weights, mut alleles) = (zeros(simd, n_pairs(n)), Vec::new());
-    for (index, (window, posteriors)) in
-        chromosome.windows.iter().zip(posteriors.chunks_exact(n * n)).enumerate()
-    {
-        for (weight, (a, b)) in weights.iter_mut().zip(pairs(n)) {
-            let both = Vector::load_array(simd, posteriors[a * n + b])
-                + Vector::load_array(simd, posteriors[b * n + a]);
-            *weight = both * if a == b { 0.5 } else { 1.0 };
+    let (mut marginals, mut alleles) = (zeros(simd, n), zeros(simd, n));
+    for (index, list) in by_window(lists) {
+        let (window, k, table) = (&chromosome.windows[index], list.len(), &posteriors[list.cells(index)]);
+        marginals.fill(zero);
+        for (a, row) in table.chunks_exact(k).enumerate() {
+            for (b, cell) in row.iter().enumerate() {
+                let half = Vector::load_array_ref(simd, cell) * 0.5;
+                marginals[a] += half;
+                marginals[b] += half;
+            }
         }
-        let word = &words[window.word()];
+        let (word, counts) = (&words[window.word()], frequencies.counts(window.word()));
         for column in window.columns() {
-            alleles.clear();
-            let counts = frequencies
-                .counts(window.word())
-                .iter()
-                .map(|all| (all.set[column % WORD], all.called[column % WORD]));
-            alleles.extend(
-                counts
-                    .filter(|&(_, n)| n > 1.0)
-                    .map(|(set, n)| (set / n, set * (n - set) / (n * n * (n - 1.0)))),
-            );
-            if alleles.len() < n {
+            if counts.iter().any(|counts| counts.called[column % WORD] <= 1.0) {
                 continue;
             }
             // The posterior means of p, of p², and of the variance of p.
             let (mut mean, mut square, mut noise) = (zero, zero, zero);
-            for (&weight, (a, b)) in weights.iter().zip(pairs(n)) {
-                let p = (alleles[a].0 + alleles[b].0) / 2.0;
-                mean = weight.mul_add(p, mean);
-                square = weight.mul_add(p * p, square);
-                noise =
-                    weight.mul_add((alleles[a].1 + alleles[b].1) * if a == b { 0.5 } else { 0.25 }, noise);
+            for a in 0..k {
+                let of = |lane: usize| &counts[list.population(a, lane)];
+                let (set, n) = match list.is_whole {
+                    true => (
+                        splat(simd, counts[a].set[column % WORD]),
+                        splat(simd, counts[a].called[column % WORD]),
+                    ),
+                    false => (
+                        Vector::from_fn(simd, |lane| of(lane).set[column % WORD]),
+                        Vector::from_fn(simd, |lane| of(lane).called[column % WORD]),
+                    ),
+                };
+                let inverse = 1.0 / (n * (n - 1.0));
+                let p = set * (n - 1.0) * inverse;
+                // With p the mean of two frequencies, each one's square has this weight in p².
+                let own = (marginals[a] + Vector::load_array_ref(simd, &table[a * k + a])) * 0.5;
+                let mut with_others = zero;
+                for (b, &q) in alleles[..a].iter().enumerate() {
+                    let both = Vector::load_array_ref(simd, &table[a * k + b])
+                        + Vector::load_array_ref(simd, &table[b * k + a]);
+                    with_others = both.mul_add(q, with_others);
+                }
+                alleles[a] = p;
+                mean = marginals[a].mul_add(p, mean);
+                square = own.mul_add(p, with_others * 0.5).mul_add(p, square);
+                noise = own.mul_add(p * (n - set) * inverse, noise);
             }
             let bit = |bits: &[u32; 16]| u32x16::load_array_ref(simd, bits) >> (column % WORD) as u32 & 1;
             let (x, is_called) = (
@@ -138,6 +152,7 @@ mod tests {
         let (reference, genotypes) = sample(1, &[9, 5], 1500);
         let (chromosome, shares) = (Chromosome::new(&reference, &Settings::default()), [0.1, 0.2, 0.3, 0.4]);
         let posteriors = vec![shares.map(|share| [share as f32; LANES]); chromosome.windows.len()].concat();
+        let lists = [Shortlist::whole(2, chromosome.windows.len())];
         let (mut between, mut within) = (0.0, 0.0);
         for (column, copies) in
             (0..1500).filter_map(|column| Some((column, dosage(&genotypes.words, 3, column)?)))
@@ -156,9 +171,11 @@ mod tests {
             }
         }
         at_every_level(|| {
-            let ours =
-                Misfit::of_lane(blocks(&chromosome, &genotypes.words, [0.01; LANES], &posteriors).iter(), 3)
-                    .unwrap();
+            let ours = Misfit::of_lane(
+                blocks(&chromosome, &genotypes.words, [0.01; LANES], &lists, &posteriors).iter(),
+                3,
+            )
+            .unwrap();
             assert_close(ours.ratio as f32, between / within, 0.0);
         });
     }

@@ -9,8 +9,9 @@ use crate::genotypes::{CallKind, Genotypes};
 use crate::lanes::{LANES, Lanes, Vector, exp, level, ln, splat};
 use crate::pairs::pairs;
 use crate::published::Published;
+use crate::shortlist::{Shortlist, by_window};
 
-/// By window, the posterior over ordered pairs in the working phase. A haploid person's second haplotype
+/// By window, the posterior over ordered pairs of places, in the working phase. A haploid person's second haplotype
 /// repeats the first.
 pub(crate) fn posteriors(
     caller: &Caller,
@@ -20,7 +21,7 @@ pub(crate) fn posteriors(
     assumptions: &Assumptions,
 ) -> Vec<Lanes> {
     let n = chain.miscopying.sources.len();
-    let mut posteriors = vec![[0.0; LANES]; chain.windows.len() * n * n];
+    let mut posteriors = vec![[0.0; LANES]; chain.evidence.likelihoods.len()];
     chain.run(people, Pass::Posteriors(&mut posteriors));
     if let Caller::Published(published) = caller {
         let history = |person: &Parameters, side: usize| {
@@ -33,8 +34,10 @@ pub(crate) fn posteriors(
         orient(published, chain, &by_level, &mut posteriors);
     }
     for lane in (0..LANES).filter(|&lane| chain.evidence.kinds[lane] == CallKind::Haploid) {
-        for (row, a) in posteriors.chunks_exact_mut(n).zip((0..n).cycle()) {
-            row[a][lane] = row.iter_mut().map(|cell| std::mem::take(&mut cell[lane])).sum::<f32>();
+        for (index, list) in by_window(&chain.evidence.lists) {
+            for (a, row) in posteriors[list.cells(index)].chunks_exact_mut(list.len()).enumerate() {
+                row[a][lane] = row.iter_mut().map(|cell| std::mem::take(&mut cell[lane])).sum::<f32>();
+            }
         }
     }
     posteriors
@@ -58,14 +61,16 @@ fn orient(published: &Published, chain: &Chain, by_level: &[Lanes], ordered: &mu
     }
 }
 
-/// Raises the posterior of each unordered pair of `n` populations to `power`.
-pub(crate) fn soften(posteriors: &mut [Lanes], n: usize, power: f32) {
-    dispatch!(level(), simd => for table in posteriors.chunks_exact_mut(n * n) {
+/// Raises the posterior of each unordered pair to `power`.
+pub(crate) fn soften(posteriors: &mut [Lanes], lists: &[Shortlist], power: f32) {
+    dispatch!(level(), simd => for (index, list) in by_window(lists) {
+        let (n, table) = (list.len(), &mut posteriors[list.cells(index)]);
         let mut total = splat(simd, 0.0);
         for (a, b) in pairs(n) {
             let (straight, crossed) = (Vector::load_array(simd, table[a * n + b]), Vector::load_array(simd, table[b * n + a]));
-            let both = (if a == b { straight } else { straight + crossed }).clamp(1e-30, 1.0);
-            let softened = exp(ln(both) * power);
+            let both = if a == b { straight } else { straight + crossed };
+            let (is_possible, both) = (both.simd_gt(0.0), both.clamp(1e-30, 1.0));
+            let softened = is_possible.select(exp(ln(both) * power), splat(simd, 0.0));
             (table[a * n + b], table[b * n + a]) = ((straight * softened / both).into(), (crossed * softened / both).into());
             total += softened;
         }

@@ -1,6 +1,7 @@
 //! Phase-free evidence: how well each pair of graphs predicts a window's genotypes.
 
-use crate::lanes::level;
+use std::ops::Range;
+
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use rand::{SeedableRng, rngs::ChaCha8Rng, seq::SliceRandom};
@@ -14,8 +15,7 @@ use crate::graphs::graph::{Graph, MAX_LEVEL_COLUMNS, Merge};
 use crate::graphs::recursion::{
     Emission, Jump, Marker, Table, advance, advance_symmetric, jump, observe, push_moves,
 };
-use crate::lanes::{LANES, Lanes, Vector, ln, splat};
-use crate::pairs::{n_pairs, pairs};
+use crate::lanes::{LANES, Lanes, Vector, level, ln, splat};
 use crate::reference::frequencies::Frequencies;
 use crate::reference::windows::{Direction, Window};
 use crate::settings::Settings;
@@ -85,11 +85,17 @@ impl PairFilter {
         &self.graphs[0]
     }
 
-    /// Each window's log-likelihood under each pair of groups, averaged over the two directions.
-    pub fn log_likelihoods(&self, windows: &[Window], genotypes: &[GenotypeWord]) -> Vec<Lanes> {
-        let mut sums = vec![[0.0; LANES]; windows.len() * n_pairs(self.graphs[0].len())];
+    /// The log-likelihood of each window of a `stretch` under some `pairs` of groups, averaged over the two directions.
+    pub fn log_likelihoods(
+        &self,
+        windows: &[Window],
+        genotypes: &[GenotypeWord],
+        stretch: &Range<usize>,
+        pairs: &[(usize, usize)],
+    ) -> Vec<Lanes> {
+        let mut sums = vec![[0.0; LANES]; stretch.len() * pairs.len()];
         for direction in Direction::BOTH {
-            dispatch!(level(), simd => filter(simd, self, direction, windows, genotypes, &mut sums));
+            dispatch!(level(), simd => filter(simd, self, direction, windows, genotypes, (stretch, pairs), &mut sums));
         }
         sums
     }
@@ -116,21 +122,33 @@ fn filter<S: Simd>(
     direction: Direction,
     windows: &[Window],
     genotypes: &[GenotypeWord],
+    (stretch, pairs): (&Range<usize>, &[(usize, usize)]),
     sums: &mut [Lanes],
 ) {
     let graphs = &model.graphs[direction as usize];
-    let n = graphs.len();
-    let mut tables = vec![Table::filled(1, 1, splat(simd, 1.0)); n_pairs(n)];
-    let mut next = tables[0].clone();
-    let mut emission = Emission::new(simd);
+    let (n, ends) =
+        (graphs.len(), [stretch.start, stretch.end - 1].map(|index| direction.nth(index, windows.len())));
+    let levels = ends[0].min(ends[1]).saturating_sub(tuning::GRAPH_RUN_UP)..ends[0].max(ends[1]) + 1;
+    let mut tables = Vec::new();
+    for &(a, b) in pairs {
+        let [rows, columns] = [a, b].map(|group| graphs[group].priors(levels.start));
+        let mut table = Table { cells: Vec::new(), n_columns: columns.len() };
+        for prior in rows.iter().flat_map(|row| columns.iter().map(move |column| row * column)) {
+            table.cells.push(splat(simd, prior));
+        }
+        tables.push(table);
+    }
+    let used = Vec::from_iter((0..n).filter(|&group| pairs.iter().any(|&(a, b)| a == group || b == group)));
+    let (mut next, mut emission) = (tables[0].clone(), Emission::new(simd));
     let (mut moves, mut landings, mut scratch) = (vec![Vec::new(); n], vec![Vec::new(); n], Vec::new());
-    for level in 0..windows.len() {
+    for level in levels {
         let index = direction.nth(level, windows.len());
         observe(simd, model.levels.markers(index), genotypes, &mut emission);
         let step =
             direction.step_into(windows, direction.nth((level + 1).min(windows.len() - 1), windows.len()));
         let escape = switch_probability(model.escape_rate, step);
-        for ((graph, moves), landing) in graphs.iter().zip(&mut moves).zip(&mut landings) {
+        for &group in &used {
+            let (graph, moves, landing) = (&graphs[group], &mut moves[group], &mut landings[group]);
             moves.clear();
             push_moves(moves, graph.edges(level), [0, 0], false, &emission);
             landing.clear();
@@ -139,7 +157,7 @@ fn filter<S: Simd>(
             }
         }
         let stay = splat(simd, 1.0 - escape);
-        for (((a, b), table), sum) in pairs(n).zip(&mut tables).zip(&mut sums[index * n_pairs(n)..]) {
+        for (nth, (&(a, b), table)) in pairs.iter().zip(&mut tables).enumerate() {
             next.clear(simd, landings[a].len(), landings[b].len());
             if a == b {
                 advance_symmetric(simd, table, &moves[a], &emission, &mut next);
@@ -149,7 +167,10 @@ fn filter<S: Simd>(
             std::mem::swap(table, &mut next);
             let jumps = [Jump { stay, landing: &landings[a] }, Jump { stay, landing: &landings[b] }];
             let likelihood = jump(simd, table, jumps, &mut scratch);
-            *sum = ln(likelihood).mul_add(0.5, Vector::load_array(simd, *sum)).into();
+            if stretch.contains(&index) {
+                let sum = &mut sums[(index - stretch.start) * pairs.len() + nth];
+                *sum = ln(likelihood).mul_add(0.5, Vector::load_array(simd, *sum)).into();
+            }
         }
     }
 }

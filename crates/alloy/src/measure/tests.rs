@@ -1,5 +1,6 @@
 use super::*;
 use crate::model::Model;
+use crate::pairs::pairs;
 use crate::twin::{assert_close, at_every_level, dosage, sample};
 
 #[test]
@@ -22,7 +23,7 @@ fn the_pooled_evidence_equals_its_twin() {
     let copied = measurer.copy(chromosome, &Vec::from_iter((0..LANES).map(person)));
     let graph_logs = Vec::from_iter((0..3 * chromosome.windows.len()).map(|at| [-((at % 7) as f32); LANES]));
     at_every_level(|| {
-        let ours = dispatch!(level(), simd => pool(simd, &calibration, chromosome, &genotypes.words, copied.clone(), &graph_logs));
+        let ours = dispatch!(level(), simd => pool(simd, &measurer, chromosome, &genotypes.words, copied.clone(), &|_, _| graph_logs.clone()));
         for (lane, person) in copied.people.iter().enumerate().take(4) {
             let [beta, gamma, mix] = [person.weight, person.graph_share, person.independence].map(f64::from);
             for (index, window) in chromosome.windows.iter().enumerate() {

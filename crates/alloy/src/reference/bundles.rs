@@ -31,8 +31,12 @@ impl Bundles {
         let wanted = [Grain::Fine, Grain::Coarse]
             .map(|grain| panel.populations.iter().map(move |slots| (grain, slots)));
         let wanted = Vec::from_iter(wanted.into_iter().flatten());
-        let mut tracks: Vec<Track> =
-            wanted.into_par_iter().map(|(grain, slots)| Track::new(panel, slots, windows, grain)).collect();
+        let tracks = wanted.into_par_iter().map(|(grain, slots)| Track::new(panel, slots, windows, grain));
+        Bundles::of_tracks(tracks.collect(), panel, windows)
+    }
+
+    /// Gives the `tracks` their strings.
+    fn of_tracks(mut tracks: Vec<Track>, panel: &Panel, windows: &[Window]) -> Bundles {
         let (mut strings, mut starts) = (Vec::new(), vec![0]);
         // For each track, its span and a slot of each bundle.
         let mut places = vec![(usize::MAX, Vec::new()); tracks.len()];
@@ -76,6 +80,21 @@ impl Bundles {
             starts.push(strings.len() as u32);
         }
         Bundles { tracks, strings, starts }
+    }
+
+    /// Those of some `populations` alone, which make up the `panel`.
+    pub fn only(&self, populations: &[usize], panel: &Panel, windows: &[Window]) -> Bundles {
+        let of_grain = |grain| {
+            populations
+                .iter()
+                .zip(&panel.populations)
+                .map(move |(&one, slots)| self.tracks(grain)[one].moved(slots))
+        };
+        Bundles::of_tracks(
+            [Grain::Fine, Grain::Coarse].into_iter().flat_map(of_grain).collect(),
+            panel,
+            windows,
+        )
     }
 
     /// By population.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::genotypes::{Reference, WORD, count_columns};
+use crate::pairs::{n_pairs, pair_number, pairs};
 
 /// The alleles of one population at the columns of a word.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
@@ -59,24 +60,38 @@ impl Frequencies {
         pool.iter().map(|counts| counts.set[bit]).sum::<f32>() / called.max(1.0)
     }
 
-    /// The unbiased estimate `p(1 − p) / (n − 1)` of that frequency's sampling variance, if there is one.
-    pub fn variance(&self, population: usize, column: usize) -> Option<f32> {
-        let (p, called) =
-            (self.of(population, column), self.counts(column / WORD)[population].called[column % WORD]);
-        (called > 1.0).then(|| p * (1.0 - p) / (called - 1.0))
-    }
-
-    /// Hudson's Fst between two populations.
-    pub fn fst(&self, a: usize, b: usize) -> f32 {
-        let (mut excess, mut between) = (0.0, f32::MIN_POSITIVE);
-        for column in 0..self.counts.len() / self.n_populations * WORD {
-            if let Some((noise_a, noise_b)) = self.variance(a, column).zip(self.variance(b, column)) {
-                let (p, q) = (self.of(a, column), self.of(b, column));
-                excess += (p - q).powi(2) - noise_a - noise_b;
-                between += p + q - 2.0 * p * q;
+    /// Hudson's Fst between each two populations.
+    pub fn fsts(&self) -> Vec<Vec<f32>> {
+        let n = self.n_populations;
+        // By pair and column of a word, the differences beyond those within the two, and all of them.
+        let (mut sums, mut all) = (vec![[[0.0; WORD]; 2]; n_pairs(n)], Vec::new());
+        for counts in self.counts.chunks(n) {
+            all.clear();
+            all.extend(counts.iter().map(|Counts { set, called }| {
+                let p: [f32; WORD] = std::array::from_fn(|bit| set[bit] / called[bit].max(1.0));
+                let noise = std::array::from_fn(|bit| p[bit] * (1.0 - p[bit]) / (called[bit] - 1.0).max(1.0));
+                [p, noise, called.map(|called| f32::from(called > 1.0))]
+            }));
+            for ((a, b), [excess, between]) in pairs(n).zip(&mut sums) {
+                let ([p, noise_a, has_a], [q, noise_b, has_b]) = (&all[a], &all[b]);
+                for bit in 0..WORD {
+                    let (p, q, weight) = (p[bit], q[bit], has_a[bit] * has_b[bit]);
+                    excess[bit] += weight * ((p - q).powi(2) - noise_a[bit] - noise_b[bit]);
+                    between[bit] += weight * (p + q - 2.0 * p * q);
+                }
             }
         }
-        excess / between
+        let fst = |[excess, between]: [[f32; WORD]; 2]| {
+            excess.iter().sum::<f32>() / between.iter().sum::<f32>().max(f32::MIN_POSITIVE)
+        };
+        (0..n).map(|a| (0..n).map(|b| fst(sums[pair_number(n, a, b)])).collect()).collect()
+    }
+
+    /// Those of some `populations` alone.
+    pub fn only(&self, populations: &[usize]) -> Frequencies {
+        let of_word = |counts: &[Counts]| Vec::from_iter(populations.iter().map(|&one| counts[one]));
+        let counts = self.counts.chunks(self.n_populations).flat_map(of_word).collect();
+        Frequencies { n_populations: populations.len(), counts }
     }
 
     pub fn bytes(&self) -> usize {

@@ -94,6 +94,29 @@ impl Panel {
         }
     }
 
+    /// The panel of some `populations` alone.
+    pub fn only(&self, populations: &[usize]) -> Panel {
+        let mut part = Panel::blank(populations.iter().map(|&one| self.populations[one].len()), &self.used);
+        for (population, &whole) in populations.iter().enumerate() {
+            let (from, to) = (&self.populations[whole], part.populations[population].start);
+            let moved = |slot: usize| slot - from.start + to;
+            part.people.extend(self.people.iter().filter(|person| person.population == whole).map(
+                |person| Person {
+                    population,
+                    slots: moved(person.slots.start)..moved(person.slots.end),
+                    ..person.clone()
+                },
+            ));
+            let blocks = from.start / LANES..from.end.div_ceil(LANES);
+            for word in 0..self.used.len() {
+                let at = word * part.n_blocks + to / LANES;
+                part.words[at..][..blocks.len()].copy_from_slice(&self.blocks(word)[blocks.clone()]);
+                part.foreign[at..][..blocks.len()].copy_from_slice(&self.foreign(word)[blocks.clone()]);
+            }
+        }
+        part
+    }
+
     /// One word of every slot, by block.
     #[inline(always)]
     pub fn blocks(&self, word: usize) -> &[[u32; LANES]] {

@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 
 use super::{Loaded, Sums};
 use crate::ancestry::history::GeneFlow;
-use crate::lanes::{LANES, Lanes, Vector, at_least_one, splat, zeros};
+use crate::lanes::{LANES, Lanes, Vector, at_least_one, splat};
 use crate::tuning;
 
 /// How a haplotype in one class moves into a window.
@@ -38,21 +38,29 @@ pub(super) struct Step<S: Simd> {
 
 impl<S: Simd> Step<S> {
     #[inline(always)]
-    pub fn blank(simd: S, n_states: usize, n_populations: usize) -> Self {
+    pub fn blank(simd: S) -> Self {
         Step {
             rules: Vec::new(),
             crossovers: [splat(simd, 0.0); 2],
             starts: 0.0,
             ends: 0.0,
             swap: splat(simd, 0.0),
-            moved: [(); 3].map(|()| zeros(simd, n_states)),
-            emission: zeros(simd, 4 * n_populations * n_populations),
+            moved: Default::default(),
+            emission: Vec::new(),
         }
     }
 
     #[inline(always)]
-    fn prepare<const K: usize>(&mut self, simd: S, loaded: &Loaded<S, K>, index: usize) {
-        let (chain, (k, n_classes, n_frames)) = (loaded.chain, loaded.shape());
+    pub fn make_room(&mut self, simd: S, n_states: usize, n_places: usize) {
+        for table in &mut self.moved {
+            table.resize(table.len().max(n_states), splat(simd, 0.0));
+        }
+        self.emission.resize(self.emission.len().max(4 * n_places * n_places), splat(simd, 0.0));
+    }
+
+    #[inline(always)]
+    fn prepare<const K: usize>(&mut self, simd: S, loaded: &Loaded<S>, index: usize) {
+        let (chain, (k, n_classes, n_frames)) = (loaded.chain, loaded.shape::<K>());
         let ages = if K == 0 { chain.gene_flow } else { GeneFlow::Pulse }.ages();
         let cm = chain.windows[index].step.max(tuning::LEAST_STEP_CM);
         let redrawn = 1.0 - 1.0 / (1.0 + chain.miscopying.rate * cm);
@@ -86,44 +94,33 @@ fn strides(side: usize, n: usize) -> (usize, usize) {
 }
 
 #[inline(always)]
-fn swap<S: Simd>(
-    n: usize,
-    n_frames: usize,
-    probability: Vector<S>,
-    before: &[Vector<S>],
-    after: &mut [Vector<S>],
-) {
+fn swap<S: Simd>(n: usize, n_frames: usize, probability: Vector<S>, table: &mut [Vector<S>]) {
     let stay = 1.0 - probability;
-    for frame in 0..n_frames {
-        let (own, other) =
-            (&before[frame * n * n..][..n * n], &before[(n_frames - 1 - frame) * n * n..][..n * n]);
-        let after = &mut after[frame * n * n..][..n * n];
-        for i in 0..n {
-            for j in 0..n {
-                let (straight, crossed) = (own[i * n + j], other[j * n + i]);
-                after[i * n + j] = if n_frames == 1 && i == j {
-                    straight
-                } else {
-                    straight.mul_add(stay, crossed * probability)
-                };
-            }
+    for i in 0..n {
+        for j in 0..if n_frames == 1 { i } else { n } {
+            let (at, other) = (i * n + j, (n_frames - 1) * n * n + j * n + i);
+            let (straight, crossed) = (table[at], table[other]);
+            table[at] = straight.mul_add(stay, crossed * probability);
+            table[other] = crossed.mul_add(stay, straight * probability);
         }
     }
 }
 
 #[inline(always)]
-fn emit<S: Simd, const K: usize>(simd: S, loaded: &Loaded<S, K>, index: usize, emission: &mut [Vector<S>]) {
-    let (k, ..) = loaded.shape();
-    let (width, sources) = (2 * k, &loaded.chain.miscopying.sources[..k]);
-    let (likelihoods, emission) =
-        (&loaded.chain.evidence.likelihoods[index * k * k..][..k * k], &mut emission[..4 * k * k]);
+fn emit<S: Simd, const K: usize>(simd: S, loaded: &Loaded<S>, index: usize, emission: &mut [Vector<S>]) {
+    let (k, ..) = loaded.shape::<K>();
+    let (width, sources) = (2 * k, &loaded.sources[..k * k]);
+    let (likelihoods, emission) = (
+        &loaded.chain.evidence.likelihoods[loaded.list.cells(index).start..][..k * k],
+        &mut emission[..4 * k * k],
+    );
     for a in 0..k {
         for b in 0..k {
             emission[2 * a * width + 2 * b] = likelihoods[a * k + b].load(simd);
         }
     }
     // No population looks like itself when it is miscopied.
-    for (a, sources) in sources.iter().enumerate() {
+    for (a, sources) in sources.chunks_exact(k).enumerate() {
         for b in 0..k {
             let mut sum = splat(simd, 0.0);
             for (p, &share) in sources[..k].iter().enumerate() {
@@ -132,7 +129,7 @@ fn emit<S: Simd, const K: usize>(simd: S, loaded: &Loaded<S, K>, index: usize, e
             emission[(2 * a + 1) * width + 2 * b] = sum;
         }
     }
-    for (b, sources) in sources.iter().enumerate() {
+    for (b, sources) in sources.chunks_exact(k).enumerate() {
         for row in emission.chunks_exact_mut(width) {
             let mut sum = splat(simd, 0.0);
             for (p, &share) in sources[..k].iter().enumerate() {
@@ -143,26 +140,24 @@ fn emit<S: Simd, const K: usize>(simd: S, loaded: &Loaded<S, K>, index: usize, e
     }
 }
 
-/// Multiplies `before` by the emission into `after`, and returns the sum.
+/// Multiplies the `table` by the emission, and returns its sum.
 #[inline(always)]
 fn weigh<S: Simd, const K: usize>(
     simd: S,
-    loaded: &Loaded<S, K>,
+    loaded: &Loaded<S>,
     emission: &[Vector<S>],
-    before: &[Vector<S>],
-    after: &mut [Vector<S>],
+    table: &mut [Vector<S>],
 ) -> Vector<S> {
-    let (k, n_classes, n_frames) = loaded.shape();
+    let (k, n_classes, n_frames) = loaded.shape::<K>();
     let (n, mut total) = (2 * n_classes, splat(simd, 0.0));
-    let (before, after, emission) =
-        (&before[..n_frames * n * n], &mut after[..n_frames * n * n], &emission[..4 * k * k]);
+    let (table, emission) = (&mut table[..n_frames * n * n], &emission[..4 * k * k]);
     for frame in 0..n_frames {
         for i in 0..n {
-            let (emission, first) = (&emission[loaded.row(i) * 2 * k..][..2 * k], (frame * n + i) * n);
+            let (emission, first) = (&emission[loaded.row::<K>(i) * 2 * k..][..2 * k], (frame * n + i) * n);
             let mut sum = splat(simd, 0.0);
             for j in 0..n {
-                after[first + j] = before[first + j] * emission[loaded.row(j)];
-                sum += after[first + j];
+                table[first + j] *= emission[loaded.row::<K>(j)];
+                sum += table[first + j];
             }
             total += sum;
         }
@@ -170,74 +165,96 @@ fn weigh<S: Simd, const K: usize>(
     total
 }
 
-/// Returns the likelihood of the window, given those before it.
+/// Returns the likelihood of the window, given those before it. The `step` is only left for a backward pass if it `KEEPS`.
 #[simd]
-pub(super) fn step_forward<S: Simd, const K: usize>(
+pub(super) fn step_forward<S: Simd, const K: usize, const KEEPS: bool>(
     simd: S,
-    loaded: &Loaded<S, K>,
+    loaded: &Loaded<S>,
     index: usize,
     forward: &mut [Vector<S>],
     step: &mut Step<S>,
 ) -> Vector<S> {
-    let (_, n_classes, n_frames) = loaded.shape();
+    let (_, n_classes, n_frames) = loaded.shape::<K>();
     let n = 2 * n_classes;
-    let forward = &mut forward[..n_frames * n * n];
-    step.prepare(simd, loaded, index);
-    swap(n, n_frames, step.swap, forward, &mut step.moved[0]);
-    let (starts, ends) = (step.starts, step.ends);
+    let stored = &mut forward[..n_frames * n * n];
+    step.prepare::<K>(simd, loaded, index);
+    emit::<S, K>(simd, loaded, index, &mut step.emission);
+    let (starts, ends, rules) = (step.starts, step.ends, &step.rules[..2 * n_frames * n_classes]);
+    let moved = step.moved.each_mut().map(|moved| &mut moved[..stored.len()]);
+    // Stores are the bottleneck, and a copy of the smallest table stays in registers.
+    let mut copy = [splat(simd, 0.0); 16];
+    if K == 2 {
+        copy.copy_from_slice(stored);
+    }
+    let table = if K == 2 { &mut copy[..] } else { &mut *stored };
+    swap(n, n_frames, step.swap, table);
     for side in 0..2 {
-        let (before, after) = step.moved.split_at_mut(side + 1);
         let (own, other) = strides(side, n);
         for frame in 0..n_frames {
-            let (before, after) =
-                (&before[side][frame * n * n..][..n * n], &mut after[0][frame * n * n..][..n * n]);
+            let (table, kept) =
+                (&mut table[frame * n * n..][..n * n], &mut moved[side][frame * n * n..][..n * n]);
             let parent = (frame ^ side) & (n_frames - 1);
-            let rules = &step.rules[(side * n_frames + parent) * n_classes..][..n_classes];
+            let rules = &rules[(side * n_frames + parent) * n_classes..][..n_classes];
             for j in 0..n {
                 let mut leaving = [splat(simd, 0.0); 2];
                 for (class, rule) in rules.iter().enumerate() {
                     let at = 2 * class * own + j * other;
-                    leaving[0] = before[at].mul_add(rule.leave, leaving[0]);
-                    leaving[1] = before[at + own].mul_add(rule.leave, leaving[1]);
+                    leaving[0] = table[at].mul_add(rule.leave, leaving[0]);
+                    leaving[1] = table[at + own].mul_add(rule.leave, leaving[1]);
                 }
                 for (class, rule) in rules.iter().enumerate() {
                     let at = 2 * class * own + j * other;
-                    let plain = before[at].mul_add(rule.keep, leaving[0] * rule.arrive);
-                    let miscopied = before[at + own].mul_add(rule.keep, leaving[1] * rule.arrive);
+                    if KEEPS {
+                        (kept[at], kept[at + own]) = (table[at], table[at + own]);
+                    }
+                    let plain = table[at].mul_add(rule.keep, leaving[0] * rule.arrive);
+                    let miscopied = table[at + own].mul_add(rule.keep, leaving[1] * rule.arrive);
                     let flow = plain.mul_sub(starts, miscopied * ends);
-                    (after[at], after[at + own]) = (plain - flow, miscopied + flow);
+                    (table[at], table[at + own]) = (plain - flow, miscopied + flow);
                 }
             }
         }
     }
-    emit(simd, loaded, index, &mut step.emission);
-    let total = weigh(simd, loaded, &step.emission, &step.moved[2], forward);
+    if KEEPS {
+        moved[2].copy_from_slice(table);
+    }
+    let total = weigh::<S, K>(simd, loaded, &step.emission, table);
     let scale = splat(simd, 1.0) / total;
-    for value in forward {
+    for value in table {
         *value *= scale;
+    }
+    if K == 2 {
+        stored.copy_from_slice(&copy);
     }
     total
 }
 
-/// `scratch` has room for a table, and two values for each class.
+/// `scratch` has room for each class twice.
 #[simd]
 pub(super) fn step_backward<S: Simd, const K: usize>(
     simd: S,
-    loaded: &Loaded<S, K>,
+    loaded: &Loaded<S>,
     step: &Step<S>,
     backward: &mut [Vector<S>],
-    scratch: &mut [Vector<S>],
+    scratch: &mut [[Vector<S>; 2]],
     sums: &mut Sums<S>,
     posterior: Option<&mut [Lanes]>,
 ) {
-    let (k, n_classes, n_frames) = loaded.shape();
+    let (k, n_classes, n_frames) = loaded.shape::<K>();
     let (n, zero) = (2 * n_classes, splat(simd, 0.0));
-    let (tables, by_class) = scratch.split_at_mut(n_frames * n * n);
-    let by_class = &mut by_class.as_chunks_mut::<2>().0[..n_classes];
-    weigh(simd, loaded, &step.emission, backward, tables);
+    // Sums that are known not to overlap the tables stay in registers.
+    let mut few = [[[zero; 2]; K]; 2];
+    let (by_class, relaxed) =
+        if K == 0 { &mut scratch[..2 * n_classes] } else { few.as_flattened_mut() }.split_at_mut(n_classes);
+    let tables = &mut backward[..n_frames * n * n];
+    weigh::<S, K>(simd, loaded, &step.emission, tables);
     let mut total = zero;
-    for (&forward, &backward) in step.moved[2][..tables.len()].iter().zip(&*tables) {
-        total = forward.mul_add(backward, total);
+    for (forward, backward) in step.moved[2][..tables.len()].chunks_exact(n).zip(tables.chunks_exact(n)) {
+        let mut sum = zero;
+        for (&forward, &backward) in forward.iter().zip(backward) {
+            sum = forward.mul_add(backward, sum);
+        }
+        total += sum;
     }
     // From here on, a forward table times its backward table sums to one.
     let scale = splat(simd, 1.0) / total;
@@ -249,7 +266,7 @@ pub(super) fn step_backward<S: Simd, const K: usize>(
         let rows = step.moved[2][..tables.len()].chunks_exact(n).zip(tables.chunks_exact(n));
         for (i, (forward, backward)) in rows.enumerate() {
             for (j, (&forward, &backward)) in forward.iter().zip(backward).enumerate() {
-                let cell = &mut posterior[loaded.row(i % n) / 2 * k + loaded.row(j) / 2];
+                let cell = &mut posterior[loaded.row::<K>(i % n) / 2 * k + loaded.row::<K>(j) / 2];
                 *cell = forward.mul_add(backward, Vector::load_array(simd, *cell)).into();
             }
         }
@@ -265,12 +282,12 @@ pub(super) fn step_backward<S: Simd, const K: usize>(
             by_class.fill([zero; 2]);
             for j in 0..n {
                 let (mut leaving, mut arriving) = ([zero; 2], [zero; 2]);
-                for (class, rule) in rules.iter().enumerate() {
+                for (class, (rule, relaxed)) in rules.iter().zip(relaxed.iter_mut()).enumerate() {
                     let at = 2 * class * own + j * other;
                     let gap = table[at + own] - table[at];
                     let (plain, miscopied) =
                         (gap.mul_add(starts, table[at]), gap.mul_add(-ends, table[at + own]));
-                    (table[at], table[at + own]) = (plain, miscopied);
+                    *relaxed = [plain, miscopied];
                     leaving[0] = before[at].mul_add(rule.leave, leaving[0]);
                     leaving[1] = before[at + own].mul_add(rule.leave, leaving[1]);
                     arriving[0] = plain.mul_add(rule.arrive, arriving[0]);
@@ -279,7 +296,7 @@ pub(super) fn step_backward<S: Simd, const K: usize>(
                 for (class, (rule, [staying, entering])) in rules.iter().zip(by_class.iter_mut()).enumerate()
                 {
                     let at = 2 * class * own + j * other;
-                    let (plain, miscopied) = (table[at], table[at + own]);
+                    let [plain, miscopied] = relaxed[class];
                     *staying = before[at].mul_add(plain, before[at + own].mul_add(miscopied, *staying));
                     *entering = leaving[0].mul_add(plain, leaving[1].mul_add(miscopied, *entering));
                     table[at] = plain.mul_add(rule.keep, arriving[0] * rule.leave);
@@ -299,10 +316,15 @@ pub(super) fn step_backward<S: Simd, const K: usize>(
             }
         }
     }
-    swap(n, n_frames, step.swap, tables, backward);
-    if !loaded.counts_swaps {
-        return;
+    if loaded.counts_swaps {
+        count_swaps(simd, n, step, tables, sums);
     }
+    swap(n, n_frames, step.swap, tables);
+}
+
+#[inline(always)]
+fn count_swaps<S: Simd>(simd: S, n: usize, step: &Step<S>, tables: &[Vector<S>], sums: &mut Sums<S>) {
+    let (n_frames, zero) = (tables.len() / (n * n), splat(simd, 0.0));
     // With x the table before the swap, the one after is y = (1 − s)x + s·xᵀ, so xᵀ = ((1 − s)yᵀ − s·y)/(1 − 2s).
     let mut crossed = zero;
     for (frame, table) in tables.chunks_exact(n * n).enumerate() {

@@ -4,6 +4,7 @@ use super::*;
 use crate::ancestry::history::{History, normalised};
 use crate::evidence::Likelihoods;
 use crate::reference::windows::cut;
+use crate::shortlist::Shortlist;
 use crate::tuning;
 use crate::twin::{assert_close, at_every_level};
 
@@ -48,15 +49,30 @@ impl Plain<'_> {
             };
             if from.0 == to.0 { one(0) * one(1) } else { 0.0 }
         };
+        let list = |index: usize| evidence.lists.iter().find(|list| list.windows.contains(&index)).unwrap();
+        let place = |index: usize, population: usize| list(index).place_of(population, self.lane);
+        let cell = |index: usize, a: usize, b: usize| {
+            Some(list(index).cells(index).start + place(index, a)? * list(index).len() + place(index, b)?)
+        };
+        let cell_of = |index: usize, (_, [a, b]): &State| cell(index, a.0 / ages.len(), b.0 / ages.len());
         let emission = |index: usize, (_, pair): &State| -> f64 {
             let looks = |(class, is_miscopying): (usize, bool), like: usize| match is_miscopying {
-                true => f64::from(miscopying.sources[class / ages.len()][like]),
+                true => {
+                    let sources = &miscopying.sources[class / ages.len()];
+                    let listed = (0..k).filter(|&other| place(index, other).is_some());
+                    f64::from(sources[like] / listed.map(|other| sources[other]).sum::<f32>())
+                }
                 false => f64::from(class / ages.len() == like),
             };
-            let likelihood = |at: usize| f64::from(self.likelihoods[index * k * k + at][self.lane]);
+            let likelihood = |at: usize| {
+                cell(index, at / k, at % k).map_or(0.0, |cell| f64::from(self.likelihoods[cell][self.lane]))
+            };
             (0..k * k).map(|at| looks(pair[0], at / k) * looks(pair[1], at % k) * likelihood(at)).sum()
         };
         let weight = |index: usize, from: &State, to: &State| {
+            if cell_of(index, from).and(cell_of(index, to)).is_none() {
+                return 0.0;
+            }
             let odds = f64::from(evidence.swap_odds[index][self.lane]) * person.swap_scale;
             let (swap, swapped) = (odds / (1.0 + odds), ((from.0 ^ 1) % n_frames, [from.1[1], from.1[0]]));
             ((1.0 - swap) * moving(index, from, to) + swap * moving(index, &swapped, to))
@@ -80,9 +96,10 @@ impl Plain<'_> {
         let (total, mut posteriors) =
             (forward[windows.len()].iter().sum::<f64>(), vec![0.0; self.likelihoods.len()]);
         for index in (0..windows.len()).rev() {
-            for (at, (_, [a, b])) in states.iter().enumerate() {
-                posteriors[(index * k + a.0 / ages.len()) * k + b.0 / ages.len()] +=
-                    forward[index + 1][at] * backward[at] / total;
+            for (at, state) in states.iter().enumerate() {
+                if let Some(cell) = cell_of(index, state) {
+                    posteriors[cell] += forward[index + 1][at] * backward[at] / total;
+                }
             }
             let before =
                 |from| states.iter().zip(&backward).map(|(to, value)| value * weight(index, from, to)).sum();
@@ -95,11 +112,26 @@ impl Plain<'_> {
 /// The counts are held to the derivatives of the twin's log-likelihood, which is what the fit takes them for.
 #[test]
 fn posteriors_equal_their_twin_and_counts_are_its_derivatives() {
-    for (seed, k, gene_flow, n_parents) in
-        [(1, 3, GeneFlow::Pulse, 1), (2, 2, GeneFlow::Continuous, 1), (3, 2, GeneFlow::Pulse, 2)]
-    {
+    for (seed, k, gene_flow, n_parents) in [
+        (1, 3, GeneFlow::Pulse, 1),
+        (2, 2, GeneFlow::Continuous, 1),
+        (3, 2, GeneFlow::Pulse, 2),
+        (4, 5, GeneFlow::Pulse, 1),
+        (5, 5, GeneFlow::Pulse, 2),
+    ] {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let windows = cut(&[0.0, 0.001, 0.3, 0.5, 1.5, 1.6, 3.0], &[0], 0.0, &[]);
+        let mut lists = vec![Shortlist::whole(k, windows.len())];
+        if k == 5 {
+            // Lists change along the chromosome, and the other lanes' are longer and shorter than the one that is checked.
+            lists.clear();
+            let ours: [&[u8]; 3] = [&[0, 1, 3], &[1, 2, 3, 4], &[0, 3]];
+            let theirs: [&[u8]; 3] = [&[0, 1, 2, 3, 4], &[2, 4], &[1, 2, 4]];
+            for ((end, ours), theirs) in [2, 5, 7].into_iter().zip(ours).zip(theirs) {
+                let populations = std::array::from_fn(|lane| if lane == 9 { ours } else { theirs }.to_vec());
+                lists.push(Shortlist::after(lists.last(), end, &populations));
+            }
+        }
         // These fractions are stored exactly.
         let mut lanes = |len| {
             Vec::from_iter(
@@ -107,10 +139,11 @@ fn posteriors_equal_their_twin_and_counts_are_its_derivatives() {
                     .map(|_| [(); LANES].map(|()| f32::from(rng.random_range(1..=32u8)).powi(2) / 1024.0)),
             )
         };
-        let likelihoods = lanes(windows.len() * k * k);
+        let likelihoods = lanes(lists[lists.len() - 1].end_cell());
         let stored = |lanes: &Lanes| dispatch!(level(), simd => Likelihoods::of_logs(Vector::load_array(simd, lanes.map(f32::ln))));
         let evidence = Evidence {
             kinds: [CallKind::Phased; LANES],
+            lists,
             likelihoods: likelihoods.iter().map(stored).collect(),
             swap_odds: lanes(windows.len()),
             breaks: [lanes(windows.len()), lanes(windows.len())],

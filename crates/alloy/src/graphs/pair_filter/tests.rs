@@ -1,4 +1,5 @@
 use super::*;
+use crate::pairs::pairs;
 use crate::reference::{bundles::Bundles, panel::Panel};
 use crate::twin::{assert_close, dosage, leaving, normalise, sample};
 
@@ -64,8 +65,15 @@ fn the_filter_equals_its_twin() {
         };
         let filter =
             PairFilter::build(&source, &Frequencies::new(&reference), &[vec![0], vec![1, 2]], &settings);
-        let (ours, frequencies) =
-            (filter.log_likelihoods(&windows, &genotypes.words), Frequencies::new(&reference));
+        let (ours, frequencies) = (
+            filter.log_likelihoods(
+                &windows,
+                &genotypes.words,
+                &(0..windows.len()),
+                &Vec::from_iter(pairs(2)),
+            ),
+            Frequencies::new(&reference),
+        );
         for lane in [0, 7, 15] {
             let likelihood = |column: usize, spelled: [u8; 2]| {
                 let frequency = f64::from(frequencies.mean(column));

@@ -132,6 +132,13 @@ impl Track {
         track
     }
 
+    /// The same track in other `slots`, without its strings.
+    pub(super) fn moved(&self, slots: &Range<usize>) -> Track {
+        let mut track = Track { slots: slots.clone(), ..self.clone() };
+        track.spans.iter_mut().for_each(|span| span.strings.clear());
+        track
+    }
+
     /// The slot of each of its haplotypes.
     pub fn slots(&self) -> impl ExactSizeIterator<Item = usize> + use<> {
         self.slots.clone().step_by(self.stride)
