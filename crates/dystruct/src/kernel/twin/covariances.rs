@@ -50,7 +50,9 @@ fn pairs_are_summed_over_the_usable_sites_that_both_have() {
             for (i, a) in rows.iter().map(|&row| row as usize).enumerate() {
                 for (j, &b) in rows[..=i].iter().enumerate() {
                     let (products, shared) = case.products(a, b as usize, 0.0);
-                    assert_near(sums.products.get(place_of(i, j)), products, 1e-3);
+                    // Five deviations of the error that rounding each `z` to 1/256 leaves.
+                    let squares = case.products(a, a, 0.0).0 + case.products(b as usize, b as usize, 0.0).0;
+                    assert_near(sums.products.get(place_of(i, j)), products, 0.008 * squares.sqrt());
                     assert_near(sums.shared.get(place_of(i, j)), shared, 1e-9);
                 }
                 let own = case.products(a, a, 0.0).0;
