@@ -5,7 +5,7 @@
 //! arrays, which `verify/checks/test_memory.py` holds against measured peaks.
 
 use dystruct::{
-    BLOCK_LOCI, Block, Design, InFlight, Settings, panel_size,
+    BLOCK_LOCI, Block, Design, InFlight, Settings, kept_segment_bytes, panel_size,
     task::Pools,
     tuning::{SPARE_AXES, n_secants},
 };
@@ -190,7 +190,7 @@ impl GlobalNeeds {
 
     /// A thread's scores and weights or information for one block, and its copy of the frequencies.
     fn scratch(&self) -> usize {
-        let n_pairs = if self.n_screened > 0 { self.k * (self.k + 1) / 2 } else { 0 };
+        let n_pairs = if self.n_screened > 0 { self.k * self.k + 3 * self.k } else { 0 };
         BLOCK_LOCI * (3 * self.per_locus() + n_pairs * size_of::<f32>())
     }
 
@@ -233,12 +233,13 @@ impl GlobalNeeds {
     /// θ, the memory of its steps, a round's sums, and the curvature while it is renewed.
     fn per_fit(&self) -> usize {
         let n_secants = if self.n_screened > 0 { n_secants(self.n_rows * self.k) + 3 } else { 0 };
-        (6 + 2 * n_secants) * self.theta() + self.n_rows * self.k * self.k * size_of::<f32>()
+        (6 + 3 * n_secants) * self.theta() + self.n_rows * self.k * self.k * size_of::<f32>()
     }
 
     /// The fits that run at once, until their results are written.
     fn fits(&self, in_flight: InFlight) -> usize {
-        let assessing = self.per_fit() + self.pairs() + 12 * self.theta();
+        let assessing =
+            self.per_fit() + self.pairs() + 12 * self.theta() + kept_segment_bytes(self.n_rows, self.k);
         in_flight.ks * assessing.max(self.n_fits(in_flight) * self.per_fit())
     }
 

@@ -18,6 +18,7 @@ mod stages;
 pub mod state;
 #[cfg(test)]
 mod tests;
+mod tolerance;
 pub mod whole_start;
 
 use self::{

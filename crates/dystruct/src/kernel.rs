@@ -7,6 +7,8 @@ pub mod holdout;
 pub mod information;
 pub mod pairs;
 pub mod pools;
+pub mod profile;
+mod residuals;
 pub mod smoother;
 pub mod spectral;
 pub mod standardised;

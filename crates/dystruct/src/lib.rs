@@ -52,6 +52,7 @@ pub use self::{
     },
     moments::{
         assessment::{Assessment, GroupFit},
+        estimator::kept_segment_bytes,
         recruitment::panel_size,
         sources::Sources,
         status::{Caution, Status},

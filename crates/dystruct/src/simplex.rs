@@ -121,6 +121,10 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
+pub(crate) fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
+    a.iter().zip(b).map(|(a, b)| a - b).collect()
+}
+
 pub(crate) fn add_scaled(totals: &mut [f64], values: &[f64], factor: f64) {
     for (total, value) in totals.iter_mut().zip(values) {
         *total += factor * value;

@@ -15,12 +15,17 @@ pub(crate) const IDLE_INFORMATION: f32 = 4e-3;
 /// Share of the way to 0 or 1 that a step may cover: from a bound there is only a slow return.
 pub(crate) const MAX_APPROACH: f32 = 0.8;
 /// The same for Newton's step, which only doubles a frequency that has fallen too far.
-pub(crate) const MAX_NEWTON_APPROACH: f32 = 0.9;
-/// Share below which a sample's pairs of components may be moved to the information's diagonal. The step is then a few
-/// percent short.
-pub(crate) const NOTABLE_IN_INFORMATION: f32 = 0.02;
+pub(crate) const MAX_NEWTON_APPROACH: f32 = 0.7;
+/// Standard errors that Newton's step may always cover, even to a bound. Several components may take such a step at once,
+/// and their sum must stay under one.
+pub(crate) const FREE_NEWTON_STEP: f32 = 0.2;
+/// Per squared frequency. The least pivot in a locus's information: no frequency has a variance above one.
+pub(crate) const MIN_PIVOT: f32 = 1.0;
+/// Share below which a sample's pairs of components may be moved to the information's diagonal. With more, the carrier of
+/// a rare allele holds the frequencies of its minor components back for dozens of passes.
+pub(crate) const NOTABLE_IN_INFORMATION: f32 = 0.001;
 /// Rounds over a locus's components in Newton's step. More cost little, and save no pass.
-pub(crate) const COORDINATE_ROUNDS: usize = 6;
+pub(crate) const COORDINATE_ROUNDS: usize = 5;
 /// Share of the last move that the frequencies add with θ given. More overshoots so often that the resets cost what it gains.
 pub(crate) const MAX_MOMENTUM: f64 = 0.95;
 /// Share of calls above which a tile is weighted as if it had them all. Weights only set the length of
@@ -29,7 +34,7 @@ pub(crate) const DENSE_SHARE: f32 = 0.85;
 /// Steps that bring a block's first guess up to a θ that has settled.
 pub(crate) const REBUILD_STEPS: u32 = 30;
 /// Newton's steps that do the same.
-pub(crate) const NEWTON_REBUILD_STEPS: u32 = 5;
+pub(crate) const NEWTON_REBUILD_STEPS: u32 = 3;
 /// Steps after the first guess while θ is still rough, and more would be wasted.
 pub(crate) const JOIN_STEPS: u32 = 1;
 /// Alleles. Stands in for the flat prior on the first frequencies, so that an empty component has a variance.
@@ -51,6 +56,28 @@ pub(crate) const OVERSHOOT: f64 = 0.6;
 pub(crate) const LENGTH_RECOVERY: f64 = 1.3;
 /// Share of a full step below which a sample would never recover.
 pub(crate) const MIN_LENGTH: f64 = 0.02;
+/// Components up to which steps come with a shear, whose cost grows as K⁴.
+pub(crate) const MAX_SHEARED_K: usize = 12;
+/// Proportion by which a corner may move in one shear. Farther off it meets bounds that the step does not know of.
+pub(crate) const MAX_SHEAR: f64 = 0.15;
+/// Shears that are tried for one step, at most. More save no pass.
+pub(crate) const SHEAR_TRIALS: usize = 4;
+/// Share of a step's gain that a better shear must promise, to be tried.
+pub(crate) const SHEAR_GAIN: f64 = 0.02;
+/// Share of a change of the shear that is tried next if it lost: its curvature grows severalfold as samples meet bounds.
+pub(crate) const SHEAR_RETREAT: f64 = 0.3;
+/// Share of the samples' information that resists a shear at first, while θ is rough.
+pub(crate) const FIRST_DAMPING: f64 = 0.2;
+/// Its range. The least is below the bounds' own resistance, and at the most a shear changes a step little.
+pub(crate) const DAMPING: std::ops::RangeInclusive<f64> = 0.01..=3.0;
+/// Factor on it after a pass in which the likelihood fell: two such passes bring back the plain step.
+pub(crate) const DAMPING_RISE: f64 = 10.0;
+/// The same after any other: it falls more slowly than it rises, so that it cannot cycle.
+pub(crate) const DAMPING_FALL: f64 = 0.4;
+/// Blocks that tell the noise's share of the information to about a percent.
+pub(crate) const PROFILED_BLOCKS: usize = 48;
+/// One block in so many is used at least, since with more loci a weaker axis can be fitted.
+pub(crate) const MAX_PROFILE_STRIDE: usize = 8;
 /// The least cosine between a move and the fall in the step over it, which bounds what one secant can lengthen a step by.
 pub(crate) const LEAST_SECANT_COSINE: f64 = 0.1;
 /// Multiple of Newton's step that is taken at most along directions that no secant has seen.
@@ -60,9 +87,9 @@ pub(crate) const MAX_UNSEEN_LENGTH: f64 = 3.0;
 pub(crate) const RADIUS_GROWTH: f64 = 3.0;
 /// The same if it fell: enough to undo most of the move.
 pub(crate) const RADIUS_CUT: f64 = 0.7;
-/// The secants that are kept for a θ of so many entries: ten, or as few as four where that saves over 50 MB. More save no pass.
+/// The secants that are kept for a θ of so many entries: ten, or as few as three where they would take over 75 MB. More save no pass.
 pub fn n_secants(n_entries: usize) -> usize {
-    ((1 << 22) / n_entries.max(1)).clamp(4, 10)
+    ((3 << 20) / n_entries.max(1)).clamp(3, 10)
 }
 /// Loci that the information is averaged over in a fit, where it only sets the length of the step.
 pub(crate) const MIN_STEP_SENTINELS: usize = 512;
@@ -88,7 +115,7 @@ pub(crate) const SPARE_CHANGE: f64 = 8e-4;
 /// Log-likelihood units. Without dates, the gain of a pass that is small enough for a result. Gains fall by a fifth or more
 /// in each pass, so under one unit is left.
 pub(crate) const FINAL_GAIN: f64 = 0.1;
-/// The same with spare components, which linger at saddles that gain less than that, and then climb on by several units.
+/// The same with spare components or a narrow gap, where fits linger at saddles that gain less than that, and then climb on by several units.
 pub(crate) const SPARE_GAIN: f64 = 0.005;
 /// The same for scoring hidden calls.
 pub(crate) const ROUGH_GAIN: f64 = 1.0;
@@ -99,6 +126,13 @@ pub(crate) const START_GAIN: f64 = 0.01;
 pub(crate) const FREQUENCY_GAIN: f64 = 1e-3;
 /// Passes over which the gain is averaged, since quasi-Newton steps make it uneven.
 pub(crate) const GAIN_WINDOW: usize = 3;
+/// Multiple of the next axis's strength, or of the noise's, from which the last axis of a fit stands apart. Each pass then
+/// takes the error along it to about the inverse.
+pub(crate) const WIDE_GAP: f64 = 3.0;
+/// The same, below which either axis would do nearly as well, and a fit may linger at a saddle between them.
+pub(crate) const NARROW_GAP: f64 = 1.3;
+/// Share of the gain before it that a pass's may be, for the two to foretell the rest. A wide gap gives under a quarter.
+pub(crate) const MAX_STEADY_RATIO: f64 = 0.35;
 
 // Effective sizes.
 

@@ -4,10 +4,10 @@
 
 use rayon::prelude::*;
 
-use super::posterior::PassStatistics;
+use super::{posterior::PassStatistics, row_problem::RowProblem, shear::Shears};
 use crate::{
     model::rows::{ByRow, Row},
-    simplex::{Solver, add_scaled, dot, keep_inside},
+    simplex::{dot, keep_inside},
     tuning,
 };
 
@@ -29,30 +29,23 @@ impl Newton {
         Self { k, lengths: vec![1.0; n_rows], last_steps: vec![0.0; n_rows * k] }
     }
 
-    /// Rows × K: the step from `ancestry` of every row that is not `fixed`.
-    pub fn steps(&mut self, input: &PassStatistics, fixed: &ByRow<bool>, ancestry: &[f64]) -> Vec<f64> {
-        let (k, mut steps) = (self.k, vec![0.0; ancestry.len()]);
-        let rows = (
-            ancestry.par_chunks(k),
-            self.last_steps.par_chunks_mut(k),
-            steps.par_chunks_mut(k),
-            &mut self.lengths,
-        );
-        rows.into_par_iter().enumerate().with_min_len(ROWS_PER_TASK).for_each_init(
-            || Problem::new(k),
-            |problem, (row, (theta, last_step, step, length))| {
-                if k == 1 || fixed[Row(row)] || input.sums.alleles(Row(row)) == 0.0 {
-                    return;
-                }
-                problem.load(input, Row(row));
-                problem.solve(theta);
-                let whole = &mut problem.solution;
-                add_scaled(whole, theta, -1.0);
-                *length = adapt_length(*length, whole, last_step);
-                last_step.copy_from_slice(whole);
-                add_scaled(step, whole, *length);
-            },
-        );
+    /// Rows × K: the step from `ancestry` of every row that is not `fixed`. With `shears`, the rows move together.
+    pub fn steps(
+        &mut self,
+        input: &PassStatistics,
+        shears: Option<&Shears>,
+        fixed: &ByRow<bool>,
+        ancestry: &[f64],
+    ) -> Vec<f64> {
+        let k = self.k;
+        let mut steps =
+            shears.map_or_else(|| separate_steps(input, fixed, ancestry, k), |shears| shears.steps(fixed));
+        let rows = steps.chunks_exact_mut(k).zip(self.last_steps.chunks_exact_mut(k));
+        for ((step, last_step), length) in rows.zip(&mut self.lengths) {
+            *length = adapt_length(*length, step, last_step);
+            last_step.copy_from_slice(step);
+            step.iter_mut().for_each(|entry| *entry *= *length);
+        }
         steps
     }
 
@@ -68,53 +61,26 @@ impl Newton {
     }
 }
 
+fn separate_steps(input: &PassStatistics, fixed: &ByRow<bool>, ancestry: &[f64], k: usize) -> Vec<f64> {
+    let mut steps = vec![0.0; ancestry.len()];
+    let rows = ancestry.par_chunks(k).zip(steps.par_chunks_mut(k)).enumerate().with_min_len(ROWS_PER_TASK);
+    rows.for_each_init(
+        || RowProblem::new(k),
+        |problem, (row, (theta, step))| {
+            if k > 1 && !input.is_idle(Row(row), fixed) {
+                problem.load(input, Row(row));
+                problem.solve(theta, step);
+            }
+        },
+    );
+    steps
+}
+
 fn adapt_length(length: f64, step: &[f64], last_step: &[f64]) -> f64 {
     let reversed = dot(step, last_step) < -tuning::OVERSHOOT * dot(last_step, last_step);
     if reversed {
         (0.5 * length).max(tuning::MIN_LENGTH)
     } else {
         (tuning::LENGTH_RECOVERY * length).min(1.0)
-    }
-}
-
-/// One row's quadratic model.
-struct Problem {
-    solver: Solver,
-    precision: Vec<f64>,
-    gradient: Vec<f64>,
-    solution: Vec<f64>,
-}
-
-impl Problem {
-    fn new(k: usize) -> Self {
-        Self {
-            solver: Solver::new(k),
-            precision: vec![0.0; k * k],
-            gradient: vec![0.0; k],
-            solution: vec![0.0; k],
-        }
-    }
-
-    fn load(&mut self, input: &PassStatistics, row: Row) {
-        input.sums.gradient(row, &mut self.gradient);
-        input.curvature.information(row, input.sums.alleles(row), &mut self.precision);
-        self.precision
-            .iter_mut()
-            .step_by(self.gradient.len() + 1)
-            .for_each(|diagonal| *diagonal += tuning::RIDGE);
-    }
-
-    fn solve(&mut self, theta: &[f64]) {
-        // In the distance from the lowest allowed point, scaled to sum to one, the bounds are a simplex's.
-        let (k, room) = (theta.len(), 1.0 - tuning::MIN_SHRINK);
-        for (linear, precision) in self.gradient.iter_mut().zip(self.precision.chunks_exact(k)) {
-            *linear = *linear / room + dot(precision, theta);
-        }
-        self.solution.copy_from_slice(theta);
-        self.solver.maximise(&self.precision, &self.gradient, &mut self.solution);
-        for (solution, entry) in self.solution.iter_mut().zip(theta) {
-            *solution = room * *solution + tuning::MIN_SHRINK * entry;
-        }
-        keep_inside(&mut self.solution);
     }
 }

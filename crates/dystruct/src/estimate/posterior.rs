@@ -1,6 +1,7 @@
 //! The uncertainty of the frequencies, and what follows from it: the frequencies to predict with.
 
 use nalgebra::DMatrix;
+use rayon::prelude::*;
 
 use super::covariance::FrequencyCovariance;
 use crate::{
@@ -21,6 +22,24 @@ pub struct PassStatistics<'a> {
     pub curvature: &'a Curvature,
 }
 
+impl PassStatistics<'_> {
+    /// Whether a row takes no step.
+    pub(super) fn is_idle(&self, row: Row, fixed: &ByRow<bool>) -> bool {
+        fixed[row] || self.sums.alleles(row) == 0.0
+    }
+
+    /// Multiplies each row of a move of θ by its information.
+    pub(super) fn weighted(&self, moved: &[f64]) -> Vec<f64> {
+        const ROWS_PER_TASK: usize = 512;
+        let (k, mut product) = (moved.len() / self.row_order.n_rows(), vec![0.0; moved.len()]);
+        let rows = product.par_chunks_mut(k).zip(moved.par_chunks(k)).enumerate().with_min_len(ROWS_PER_TASK);
+        rows.for_each(|(row, (product, moved))| {
+            self.curvature.multiply(Row(row), self.sums.alleles(Row(row)), moved, product)
+        });
+        product
+    }
+}
+
 /// The shared posterior of the trajectories.
 pub struct Posterior {
     pub k: usize,
@@ -35,15 +54,26 @@ pub struct Posterior {
 impl Posterior {
     /// For θ (rows × K).
     pub fn new(input: &PassStatistics, ancestry: &[f64], steps: Vec<f64>) -> Self {
-        let PassStatistics { row_order, sums, curvature, .. } = *input;
-        let (k, n_loci) = (ancestry.len() / row_order.n_rows(), input.n_loci as f64);
+        let alleles = input.row_order.rows().map(|row| input.sums.alleles(row)).collect();
+        Self::of_alleles(input.row_order, (&alleles, input.n_loci), input.curvature, ancestry, steps)
+    }
+
+    /// The same from the rows' alleles at so many loci.
+    pub fn of_alleles(
+        row_order: &RowOrder,
+        (alleles, n_loci): (&ByRow<f64>, usize),
+        curvature: &Curvature,
+        ancestry: &[f64],
+        steps: Vec<f64>,
+    ) -> Self {
+        let (k, n_loci) = (ancestry.len() / row_order.n_rows(), n_loci as f64);
         let information_of = |alleles: &[f64]| -> Vec<_> {
             let at_time = |rows: std::ops::Range<usize>| {
                 weighted_overlap(&ancestry[rows.start * k..], &alleles[rows], k)
             };
             (0..row_order.n_times()).map(|time| at_time(row_order.rows_at(time))).collect()
         };
-        let rate = |row: Row| sums.alleles(row) / n_loci;
+        let rate = |row: Row| alleles[row] / n_loci;
         let mut effective_alleles: ByRow<f64> =
             row_order.rows().map(|row| rate(row) * curvature.efficiency(row)).collect();
         // A sample with gaps has all its weight at the loci where it is called, and there it saturates:

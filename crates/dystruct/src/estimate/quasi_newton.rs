@@ -1,28 +1,25 @@
 //! Limited-memory BFGS on θ, with the frequencies at their maximum given θ.
 //!
-//! Each sample's Newton step `d` takes the frequencies as known, so it is far too short along the directions in which they
-//! would follow: the corners of the simplex, and weak axes. Those are learned from how `d` changes from pass to pass. All
-//! products are in the samples' information `I`, in which `d` is the gradient and the first guess of the inverse Hessian is 1.
+//! The Newton step `d` allows for how the frequencies follow θ only on average, so it is still too short or too long along
+//! weak axes. That is learned from how `d` changes from pass to pass. The first guess of the Hessian is the information `I`
+//! that `d` was found with, so that the gradient within the bounds is `I·d`.
 
 use std::collections::VecDeque;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::posterior::PassStatistics;
+use super::{posterior::PassStatistics, shear::Shears};
 use crate::{
-    model::rows::Row,
-    simplex::{add_scaled, dot},
+    simplex::{add_scaled, difference, dot},
     tuning,
 };
 
-const ROWS_PER_TASK: usize = 512;
-
-/// A move of θ, and by how much the Newton step fell over it. Both are rows × K.
+/// A move of θ, and by how much the Newton step and the gradient fell over it. All are rows × K.
 #[derive(Serialize, Deserialize)]
 struct Secant {
     moved: Vec<f64>,
     fall: Vec<f64>,
+    gradient_fall: Vec<f64>,
 }
 
 /// Where the pass before stood.
@@ -30,6 +27,7 @@ struct Secant {
 struct Point {
     ancestry: Vec<f64>,
     step: Vec<f64>,
+    gradient: Vec<f64>,
     log_likelihood: f64,
 }
 
@@ -43,20 +41,6 @@ pub struct QuasiNewton {
 /// Multiplies by `I`.
 type Metric<'a> = dyn Fn(&[f64]) -> Vec<f64> + 'a;
 
-/// `I·vector`.
-fn weighted(input: &PassStatistics, vector: &[f64]) -> Vec<f64> {
-    let (k, mut product) = (vector.len() / input.row_order.n_rows(), vec![0.0; vector.len()]);
-    let rows = product.par_chunks_mut(k).zip(vector.par_chunks(k)).enumerate().with_min_len(ROWS_PER_TASK);
-    rows.for_each(|(row, (product, vector))| {
-        input.curvature.multiply(Row(row), input.sums.alleles(Row(row)), vector, product)
-    });
-    product
-}
-
-fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
-    a.iter().zip(b).map(|(a, b)| a - b).collect()
-}
-
 impl QuasiNewton {
     /// The next pass is on other calls, so that its step cannot be compared with the last.
     pub fn change_calls(&mut self) {
@@ -64,19 +48,34 @@ impl QuasiNewton {
     }
 
     /// Turns the Newton `step` at `ancestry` into the step to take. Returns the gain that is expected of it.
-    pub fn lengthen(&mut self, input: &PassStatistics, ancestry: &[f64], step: &mut [f64]) -> f64 {
+    pub fn lengthen(
+        &mut self,
+        input: &PassStatistics,
+        shears: Option<&Shears>,
+        ancestry: &[f64],
+        step: &mut [f64],
+    ) -> f64 {
+        let metric =
+            |moved: &[f64]| shears.map_or_else(|| input.weighted(moved), |shears| shears.weighted(moved));
+        self.step_from(ancestry, input.sums.log_likelihood(), &metric, step)
+    }
+
+    fn step_from(&mut self, ancestry: &[f64], log_likelihood: f64, metric: &Metric, step: &mut [f64]) -> f64 {
+        let gradient = metric(step);
         let here = Point {
             ancestry: ancestry.into(),
             step: step.into(),
-            log_likelihood: input.sums.log_likelihood(),
+            gradient: gradient.clone(),
+            log_likelihood,
         };
-        self.step_from(here, &|vector| weighted(input, vector), step)
-    }
-
-    fn step_from(&mut self, here: Point, metric: &Metric, step: &mut [f64]) -> f64 {
-        let gradient = metric(step);
-        let radius = dot(&gradient, step).sqrt().max(self.learn(here, metric));
-        self.apply_inverse(metric, step);
+        let (plain, own) = (step.to_vec(), dot(&gradient, step));
+        let radius = self.learn(here, metric).unwrap_or(own.sqrt());
+        self.apply_inverse(gradient.clone(), step);
+        if dot(&gradient, step) <= 0.0 {
+            // The information has changed too much since the secants were taken.
+            self.secants.clear();
+            step.copy_from_slice(&plain);
+        }
         let (gain, length) = (0.5 * dot(&gradient, step), dot(&metric(step), step).sqrt());
         if length > radius {
             step.iter_mut().for_each(|entry| *entry *= radius / length);
@@ -84,48 +83,49 @@ impl QuasiNewton {
         gain
     }
 
-    /// Adds the secant that ends `here`. Returns how far the next step may go.
-    fn learn(&mut self, here: Point, metric: &Metric) -> f64 {
-        let Some(last) = self.last.replace(here) else { return 0.0 };
+    /// Adds the secant that ends `here`. Returns how far the next step may go, if θ has moved.
+    fn learn(&mut self, here: Point, metric: &Metric) -> Option<f64> {
+        let last = self.last.replace(here)?;
         let here = self.last.as_ref().expect("it was just set");
         let (moved, mut fall) =
             (difference(&here.ancestry, &last.ancestry), difference(&last.step, &here.step));
+        let mut gradient_fall = difference(&last.gradient, &here.gradient);
         let weighted = metric(&moved);
         let square = dot(&weighted, &moved);
         if square <= 0.0 {
-            return 0.0;
+            return None;
         }
         // Near a saddle the curvature is negative. It is raised until the two vectors point one way, as Powell's is.
-        let least = tuning::LEAST_SECANT_COSINE * (dot(&metric(&fall), &fall) / square).sqrt();
-        let curvature = dot(&weighted, &fall) / square;
-        add_scaled(&mut fall, &moved, (least - curvature).max(0.0));
-        self.secants.truncate(tuning::n_secants(moved.len()) - 1);
-        self.secants.push_front(Secant { moved, fall });
+        let least = tuning::LEAST_SECANT_COSINE * (dot(&gradient_fall, &fall).abs() / square).sqrt();
+        let lack = (least - dot(&moved, &gradient_fall) / square).max(0.0);
+        add_scaled(&mut fall, &moved, lack);
+        add_scaled(&mut gradient_fall, &weighted, lack);
+        if dot(&moved, &gradient_fall) > 0.0 {
+            self.secants.truncate(tuning::n_secants(moved.len()) - 1);
+            self.secants.push_front(Secant { moved, fall, gradient_fall });
+        }
         let has_risen = here.log_likelihood >= last.log_likelihood;
-        square.sqrt() * if has_risen { tuning::RADIUS_GROWTH } else { tuning::RADIUS_CUT }
+        Some(square.sqrt() * if has_risen { tuning::RADIUS_GROWTH } else { tuning::RADIUS_CUT })
     }
 
-    /// The two-loop recursion (Nocedal 1980).
-    fn apply_inverse(&mut self, metric: &Metric, step: &mut [f64]) {
+    /// The two-loop recursion (Nocedal 1980). The first guess of the inverse Hessian turns gradients into Newton steps.
+    fn apply_inverse(&self, mut gradient: Vec<f64>, step: &mut [f64]) {
         let mut loops = Vec::new();
-        self.secants.retain(|Secant { moved, fall }| {
-            // The information is renewed as θ moves, and an old secant may then say nothing that can be used.
-            let weighted = metric(moved);
-            let curvature = dot(&weighted, fall);
-            if curvature > 0.0 {
-                let along = dot(&weighted, step) / curvature;
-                add_scaled(step, fall, -along);
-                loops.push((curvature, along));
-            }
-            curvature > 0.0
-        });
-        if let (Some(Secant { fall, .. }), Some((curvature, _))) = (self.secants.front(), loops.first()) {
-            let scale = (curvature / dot(&metric(fall), fall)).clamp(1.0, tuning::MAX_UNSEEN_LENGTH);
+        for Secant { moved, fall, gradient_fall } in &self.secants {
+            let curvature = dot(moved, gradient_fall);
+            let along = dot(moved, &gradient) / curvature;
+            add_scaled(&mut gradient, gradient_fall, -along);
+            add_scaled(step, fall, -along);
+            loops.push((curvature, along));
+        }
+        if let (Some(newest), Some((curvature, _))) = (self.secants.front(), loops.first()) {
+            let scale =
+                (curvature / dot(&newest.gradient_fall, &newest.fall)).clamp(1.0, tuning::MAX_UNSEEN_LENGTH);
             step.iter_mut().for_each(|entry| *entry *= scale);
         }
-        for (Secant { moved, fall }, (curvature, along)) in self.secants.iter().zip(loops).rev() {
-            let back = dot(&metric(fall), step) / curvature;
-            add_scaled(step, moved, along - back);
+        for (Secant { moved, gradient_fall, .. }, (curvature, along)) in self.secants.iter().zip(loops).rev()
+        {
+            add_scaled(step, moved, along - dot(gradient_fall, step) / curvature);
         }
     }
 }
@@ -147,8 +147,7 @@ mod tests {
         let loss = |place: &[f64]| 0.5 * dot(&metric(place), &times(&flatness, place));
         for _ in 0..30 {
             let mut step = Vec::from_iter(times(&flatness, &place).iter().map(|entry| -entry));
-            let here = Point { ancestry: place.clone(), step: step.clone(), log_likelihood: -loss(&place) };
-            assert!(solver.step_from(here, &metric, &mut step) >= 0.0);
+            assert!(solver.step_from(&place, -loss(&place), &metric, &mut step) >= 0.0);
             add_scaled(&mut place, &step, 1.0);
         }
         assert!(loss(&place) < 1e-6, "{}", loss(&place));

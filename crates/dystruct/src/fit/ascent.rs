@@ -1,49 +1,32 @@
-//! What follows a pass over the loci: a step on θ or on N, and the convergence tests.
+//! What follows a pass over the loci: a step on θ or on N.
 
-use super::solution::Solution;
+use nalgebra::DMatrix;
+
+use super::{solution::Solution, tolerance::Tolerance};
 use crate::{
     estimate::{
+        attenuation,
         effective_size::{MeasuredDrift, NeLearner},
         newton::Newton,
         posterior::{PassStatistics, Posterior},
         quasi_newton::QuasiNewton,
+        shear::Shears,
     },
-    kernel::sums::DriftSums,
+    kernel::{profile::ProfileSums, sums::DriftSums},
     model::rows::ByRow,
     tuning::{self, NE_RESTS, NE_TOLERANCE},
 };
-
-/// When a stage has converged.
-#[derive(Clone, Copy)]
-pub(super) struct Tolerance {
-    /// In variational inference: the root mean square step of θ.
-    pub change: f64,
-    /// Towards the maximum: the gain of a pass, and more for each entry of θ.
-    gain: f64,
-    gain_per_share: f64,
-    /// The passes that must have gained so little.
-    window: usize,
-}
-
-impl Tolerance {
-    pub const FINAL: Self = Self {
-        change: tuning::FINAL_CHANGE,
-        gain: tuning::FINAL_GAIN,
-        gain_per_share: 0.0,
-        window: tuning::GAIN_WINDOW,
-    };
-    pub const SPARE: Self = Self { change: tuning::SPARE_CHANGE, gain: tuning::SPARE_GAIN, ..Self::FINAL };
-    /// For scoring hidden calls.
-    pub const ROUGH: Self = Self { change: tuning::ROUGH_CHANGE, gain: tuning::ROUGH_GAIN, ..Self::FINAL };
-    /// For ranking starts.
-    pub const START: Self = Self { gain_per_share: tuning::START_GAIN, window: 1, ..Self::ROUGH };
-}
 
 /// What a fit remembers from pass to pass.
 #[derive(serde::Serialize, serde::Deserialize)]
 pub(super) struct Ascent {
     newton: Newton,
     quasi_newton: QuasiNewton,
+    /// What [`Shears::new`] takes.
+    resistance: Vec<f64>,
+    damping: f64,
+    /// For the next [`crate::task::Step`].
+    pub following: Vec<f32>,
     learner: NeLearner,
     /// The steps in a row that count towards [`NE_RESTS`].
     n_rests: u32,
@@ -60,6 +43,9 @@ impl Ascent {
         Self {
             newton,
             quasi_newton: QuasiNewton::default(),
+            resistance: Vec::new(),
+            damping: tuning::FIRST_DAMPING,
+            following: Vec::new(),
             learner: NeLearner::new(k),
             n_rests: 0,
             streak: 0,
@@ -94,25 +80,45 @@ impl Ascent {
         matches!(solution.trace[..], [_, .., before, last] if (last.log_likelihood - before.log_likelihood).abs() < allowed)
     }
 
-    /// Steps θ up the likelihood, unless that has stopped rising.
+    /// Takes what a pass found of how the frequencies follow θ, at a `share` of its loci. Returns how to shrink the
+    /// contrasts of the curvature.
+    pub fn renew(
+        &mut self,
+        profile: &ProfileSums,
+        share: f64,
+        n_loci: usize,
+        solution: &Solution,
+    ) -> Option<DMatrix<f64>> {
+        let resistance = &profile.resistance;
+        self.resistance = (0..resistance.len()).map(|place| resistance.get(place) / share).collect();
+        attenuation::shrinking(profile, solution.k(), solution.ancestry.len() / solution.k(), n_loci)
+    }
+
+    /// Steps θ up the likelihood, unless that has stopped rising or this `is_last` pass, after which the frequencies
+    /// could not follow.
     pub fn towards_maximum(
         &mut self,
         statistics: &PassStatistics,
         fixed: &ByRow<bool>,
         tolerance: Tolerance,
+        is_last: bool,
         solution: &mut Solution,
     ) {
-        let mut steps = self.newton.steps(statistics, fixed, &solution.ancestry);
-        let expected = self.quasi_newton.lengthen(statistics, &solution.ancestry, &mut steps);
-        let allowed = tolerance.gain + tolerance.gain_per_share * solution.ancestry.len() as f64;
-        let recent =
-            || solution.trace.iter().rev().take(tolerance.window + 1).map(|point| point.log_likelihood);
-        let spread = recent().fold(f64::MIN, f64::max) - recent().fold(f64::MAX, f64::min);
-        solution.converged = recent().len() > tolerance.window
-            && spread < allowed * tolerance.window as f64
-            && expected < allowed;
-        if !solution.converged {
-            self.newton.take(&steps, &mut solution.ancestry);
+        if let [.., before, last] = solution.trace[..] {
+            let has_fallen = last.log_likelihood < before.log_likelihood - tuning::FINAL_GAIN;
+            let damping = self.damping * if has_fallen { tuning::DAMPING_RISE } else { tuning::DAMPING_FALL };
+            self.damping = damping.clamp(*tuning::DAMPING.start(), *tuning::DAMPING.end());
+        }
+        let shears = Shears::new(statistics, &solution.ancestry, &self.resistance, self.damping);
+        let mut steps = self.newton.steps(statistics, shears.as_ref(), fixed, &solution.ancestry);
+        let expected =
+            self.quasi_newton.lengthen(statistics, shears.as_ref(), &solution.ancestry, &mut steps);
+        solution.converged = tolerance.is_met(&solution.trace, steps.len(), expected);
+        if !solution.converged && !is_last {
+            let mut ancestry = solution.ancestry.clone();
+            self.newton.take(&steps, &mut ancestry);
+            self.following = shears.map_or(Vec::new(), |shears| shears.undoing(&ancestry));
+            solution.ancestry = ancestry;
         }
     }
 

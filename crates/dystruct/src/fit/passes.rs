@@ -3,12 +3,13 @@
 use std::mem;
 
 use super::{
-    ascent::{Ascent, Tolerance},
+    ascent::Ascent,
     job::Job,
     observer::SnapshotWriter,
     settings::Method,
     solution::{Solution, TracePoint},
     state::{FitState, OptimiserState},
+    tolerance::Tolerance,
 };
 use crate::{
     FLOOR,
@@ -22,6 +23,7 @@ use crate::{
     model::{
         design::Design,
         drift::{Drift, DriftVariance},
+        rows::ByRow,
         shrinkage::Shrinkage,
     },
     task::{CallSubset, CallSums, Export, Exported, FitId, Fold, Parameters, Pools, Score, Step},
@@ -149,9 +151,13 @@ impl<'a> Fit<'a> {
         let is_due = pass < tuning::EARLY_PASSES || pass % tuning::RENEWAL_PASSES == 0;
         let renews = is_due && (stage.learns_ne || !is_given);
         let n_sentinels = tuning::MIN_STEP_SENTINELS.max(tuning::STEP_SENTINELS_PER_COMPONENT * k);
+        let profiled = if renews && !is_given && k > 1 { stage.loci.profiled() } else { Vec::new() };
+        let profiled_share = profiled.len() as f64 / stage.loci.blocks.len() as f64;
         let step = Step {
             with_gradients: !is_given,
             momentum: ascent.momentum as f32,
+            following: mem::take(&mut ascent.following),
+            profiled,
             sentinel_stride: renews.then(|| stage.loci.stride_for(n_sentinels)),
             ..self.step(stage, !is_given)
         };
@@ -159,7 +165,11 @@ impl<'a> Fit<'a> {
         let sums = job.backend.ask(step, &stage.loci.blocks)?;
         self.record(stage.loci, sums.calls.log_likelihood());
         if renews {
-            self.state.optimiser.curvature = Some(self.curvature(&Exported::join(sums.sentinels).means));
+            let (solution, sentinels) = (&self.state.solution, Exported::join(sums.sentinels).means);
+            let renew = || ascent.renew(&sums.profile, profiled_share, n_loci, solution);
+            let shrinking = (profiled_share > 0.0).then(renew).flatten();
+            let curvature = Curvature::shrunk(row_order, &solution.ancestry, &sentinels, shrinking.as_ref());
+            self.state.optimiser.curvature = Some(curvature);
         }
         let FitState { solution, optimiser, .. } = &mut self.state;
         let statistics = || {
@@ -173,7 +183,8 @@ impl<'a> Fit<'a> {
         } else if is_given {
             solution.converged = ascent.follow_frequencies(n_loci, solution);
         } else {
-            ascent.towards_maximum(&statistics(), &job.fixed, stage.tolerance, solution);
+            let is_last = pass + 1 >= job.settings.max_passes;
+            ascent.towards_maximum(&statistics(), &job.fixed, stage.tolerance, is_last, solution);
         }
         optimiser.ascent = Some(ascent);
         Ok(())
@@ -211,8 +222,9 @@ impl<'a> Fit<'a> {
         let (Job { design, backend, all_loci, .. }, seen) = (self.job, CallSubset::Without(fold));
         let (sentinels, few) = (self.sentinels(seen)?, Loci::spread(design.n_loci, tuning::SENTINELS));
         let sums = backend.ask(self.scoring(seen, seen), &few.blocks)?;
+        let alleles = design.row_order.rows().map(|row| sums.alleles(row)).collect();
         let score = Score {
-            shrinkage: self.posterior(&few, &sums, &self.curvature(&sentinels)).shrinkage(&sentinels),
+            shrinkage: self.posterior((&alleles, few.count), &sentinels).shrinkage(&sentinels),
             margin: design.unseen_frequency() as f32,
             ..self.scoring(seen, CallSubset::Only(fold))
         };
@@ -237,25 +249,34 @@ impl<'a> Fit<'a> {
         Ok(self.export(&loci.blocks, calls, loci.stride_for(tuning::SENTINELS), false)?.means)
     }
 
-    fn curvature(&self, sentinels: &[f32]) -> Curvature {
-        Curvature::new(&self.job.design.row_order, &self.state.solution.ancestry, sentinels)
+    /// For rows with so many alleles at so many loci.
+    fn posterior(&self, alleles: (&ByRow<f64>, usize), sentinels: &[f32]) -> Posterior {
+        let (Design { row_order, gaps, .. }, Solution { ancestry, ne, .. }) =
+            (self.job.design, &self.state.solution);
+        let steps =
+            Drift::new(DriftVariance::WrightFisher, gaps, ne).steps.into_iter().map(f64::from).collect();
+        Posterior::of_alleles(
+            row_order,
+            alleles,
+            &Curvature::new(row_order, ancestry, sentinels),
+            ancestry,
+            steps,
+        )
     }
 
-    fn posterior(&self, loci: &Loci, sums: &CallSums, curvature: &Curvature) -> Posterior {
-        let (Design { row_order, gaps, .. }, solution) = (self.job.design, &self.state.solution);
-        let drift = Drift::new(DriftVariance::WrightFisher, gaps, &solution.ne);
-        let statistics = PassStatistics { row_order, sums, n_loci: loci.count, curvature };
-        Posterior::new(&statistics, &solution.ancestry, drift.steps.into_iter().map(f64::from).collect())
-    }
-
-    /// The last pass, which changes nothing.
+    /// What the finished fit comes to.
     pub fn measure(&self) -> Result<Measurement, Error> {
-        let Job { backend, all_loci, .. } = self.job;
+        let Job { design, settings, backend, all_loci, .. } = self.job;
         let sentinels = self.sentinels(CallSubset::All)?;
-        let sums = backend.ask(self.scoring(CallSubset::All, CallSubset::All), &all_loci.blocks)?;
-        let posterior = self.posterior(all_loci, &sums, &self.curvature(&sentinels));
+        let posterior = self.posterior((&design.alleles, design.n_loci), &sentinels);
+        // Newton's passes measure after their step, and the others before it.
+        let log_likelihood = if settings.method == Method::Default && !self.job.uses_moments() {
+            self.state.solution.objective
+        } else {
+            backend.ask(self.scoring(CallSubset::All, CallSubset::All), &all_loci.blocks)?.log_likelihood()
+        };
         Ok(Measurement {
-            log_likelihood: sums.log_likelihood(),
+            log_likelihood,
             variance_inflation: posterior.variance_inflation(),
             shrinkage: posterior.shrinkage(&sentinels),
         })
@@ -267,7 +288,7 @@ impl<'a> Fit<'a> {
     }
 }
 
-/// What the last pass finds.
+/// What a finished fit comes to.
 pub(super) struct Measurement {
     pub log_likelihood: f64,
     /// Times × K.

@@ -53,6 +53,12 @@ impl PcaStart {
         self.axes.strengths.iter().take(k - 1).any(|&strength| strength < 1.0)
     }
 
+    /// The strength of the last axis that `k` components follow, over that of the next or of the noise.
+    pub fn gap(&self, k: usize) -> f64 {
+        let strength = |axis: usize| self.axes.strengths.get(axis).map_or(1.0, |strength| strength.max(1.0));
+        k.checked_sub(2).map_or(f64::INFINITY, |last| strength(last) / strength(last + 1))
+    }
+
     /// The loci on which the weakest real axis among the first K − 1 is clear.
     pub fn loci_for(&self, k: usize) -> Loci {
         let strengths = self.axes.strengths.iter().zip(&self.base_strengths).take(k - 1);

@@ -3,12 +3,12 @@
 use std::mem;
 
 use super::{
-    ascent::Tolerance,
     job::Job,
     passes::{Fit, Measurement, Stage},
     result::{Fitted, Frequencies, Start},
     screening::PcaStart,
     solution::Solution,
+    tolerance::Tolerance,
     whole_start,
 };
 use crate::{
@@ -37,11 +37,11 @@ pub(super) fn fit<'a>(
 ) -> Result<(Fitted, Frequencies<'a>), Error> {
     let Job { design, settings, all_loci, .. } = job;
     let screening = pca.map_or_else(|| all_loci.clone(), |pca| pca.loci_for(k));
-    let has_spares = pca.is_some_and(|pca| pca.has_spare_components(k));
     let mut stage = Stage {
         loci: all_loci,
         calls: CallSubset::All,
-        tolerance: if has_spares { Tolerance::SPARE } else { Tolerance::FINAL },
+        tolerance: pca
+            .map_or(Tolerance::FINAL, |pca| Tolerance::of_result(pca.gap(k), pca.has_spare_components(k))),
         drift: settings.drift,
         settled: screening == *all_loci && !job.uses_moments(),
         learns_ne: false,

@@ -5,11 +5,17 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use proptest::{prelude::*, test_runner::RngSeed};
 
+use super::{
+    job::Job,
+    passes::{Fit, Stage},
+    solution::Solution,
+    tolerance::Tolerance,
+};
 use crate::{
     Assessment, Backend, BlockSource, Design, DriftVariance, Error, FitState, Fitted, InFlight, Method,
     Observer, Progress, Settings, Shard, SnapshotWriter, TimePoints,
     simulate::{Group, Scenario, Simulation},
-    task::{Export, FitId, Parameters, Reply, Restore, Save, Saved, Step, Task},
+    task::{CallSubset, Export, FitId, Parameters, Reply, Restore, Save, Saved, Step, Task},
 };
 
 /// Two sources, and their mixed descendants 100 generations later if `is_dated`.
@@ -75,6 +81,30 @@ fn a_fit_finds_k_and_the_ancestry() {
         assert_eq!(ne.is_some(), is_dated);
         assert!(ne.iter().flatten().all(|ne| (1200.0..3500.0).contains(ne)), "{ne:?}");
     }
+}
+
+#[test]
+fn a_fit_with_nobody_unmixed_ends_in_few_passes_within_a_unit_of_its_maximum() {
+    let groups = vec![Group { size: 300, age: 0, concentration: vec![0.7; 4], ploidy: 2, missing: 0.02 }];
+    let (n_loci, times) = (12_000, TimePoints::single(300));
+    let simulation = Scenario { groups, n_loci, fst: 0.1, ne: 1e4 }.simulate(1);
+    let design = Design::new(&times, 25.0, &[2; 300], &[11_760; 300], None, n_loci);
+    let shard = Shard::whole(&design.row_order, &simulation, InFlight::LEAST).unwrap();
+    let Fitted { assessment, log_likelihood, trace, converged, .. } =
+        fit_all(&design, &settings(&[4], 0.0), &shard, &()).unwrap().remove(0);
+    assert!(converged && trace.len() <= 10, "{trace:?}");
+
+    let (settings, progress) = (Settings { max_passes: 40, ..settings(&[4], 0.0) }, Progress::default());
+    let job = Job::new(&design, &settings, &shard, &progress, &());
+    let mut fit = Fit::new(&job, Solution::new(assessment.ancestry.iter().copied().collect(), vec![1e4; 4]));
+    let (loci, calls, drift) = (&job.all_loci, CallSubset::All, settings.drift);
+    let stage = Stage { loci, calls, tolerance: Tolerance::NEVER, drift, settled: true, learns_ne: false };
+    fit.converge(stage, &mut ()).unwrap();
+    let Solution { objective, converged, .. } = fit.state.solution;
+    assert!(
+        !converged && (-0.05..1.0).contains(&(objective - log_likelihood)),
+        "{objective} {log_likelihood}"
+    );
 }
 
 /// Stops a fit after each pass, and restores it in the next run.

@@ -5,12 +5,12 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ascent::Tolerance,
     job::Job,
     passes::{Fit, Stage},
     progress::Progress,
     settings::Settings,
     solution::Solution,
+    tolerance::Tolerance,
 };
 use crate::{
     backend::{Backend, Error},

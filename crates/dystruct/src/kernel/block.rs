@@ -1,6 +1,6 @@
 //! A block of consecutive loci, packed for the kernels. It is the unit of sharding and of rounding.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 use evidence::{Evidence, Likelihoods};
 use fearless_simd::{Level, dispatch};
@@ -130,6 +130,14 @@ impl Block {
     pub fn bytes(row_order: &RowOrder) -> usize {
         let n_uncertain = row_order.n_uncertain();
         (row_order.n_rows() - n_uncertain) * size_of::<Calls>() + n_uncertain * size_of::<Uncertain>()
+    }
+
+    /// The calls of a run of rows, if none of them has likelihoods.
+    #[inline(always)]
+    pub(crate) fn certain_calls(&self, row_order: &RowOrder, rows: Range<usize>) -> Option<&[Calls]> {
+        row_order
+            .are_certain(rows.clone())
+            .then(|| &self.calls[row_order.slot(Row(rows.start))..][..rows.len()])
     }
 
     /// A row's calls, or its likeliest genotypes.

@@ -5,6 +5,7 @@
 //! small, evenly spread set of *sentinel* loci and no Hessian ever travels.
 
 use fearless_simd::prelude::*;
+use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::{
@@ -29,6 +30,16 @@ pub struct Curvature {
 impl Curvature {
     /// From θ (rows × K) and the frequencies of the sentinels (loci × times × K).
     pub fn new(row_order: &RowOrder, ancestry: &[f64], sentinels: &[f32]) -> Self {
+        Self::shrunk(row_order, ancestry, sentinels, None)
+    }
+
+    /// The same, with the contrasts multiplied by any `shrinking`.
+    pub fn shrunk(
+        row_order: &RowOrder,
+        ancestry: &[f64],
+        sentinels: &[f32],
+        shrinking: Option<&DMatrix<f64>>,
+    ) -> Self {
         let k = ancestry.len() / row_order.n_rows();
         let ancestry: Vec<f32> = ancestry.iter().map(|&entry| entry as f32).collect();
         let width = Self::width(k);
@@ -53,7 +64,7 @@ impl Curvature {
                         lanes[locus] = m;
                     }
                 }
-                run_kernel!(scratch.level, accumulate(&frequencies, ancestry, entries, scratch));
+                run_kernel!(scratch.level, accumulate(&frequencies, shrinking, ancestry, entries, scratch));
             }
             entries.iter_mut().for_each(|entry| *entry /= n_loci);
         });
@@ -104,6 +115,7 @@ impl Curvature {
 fn accumulate<S: Simd, const V: usize>(
     simd: S,
     frequencies: &[Lanes],
+    shrinking: Option<&DMatrix<f64>>,
     ancestry: &[f32],
     entries: &mut [f32],
     scratch: &mut Scratch,
@@ -117,11 +129,16 @@ fn accumulate<S: Simd, const V: usize>(
     let spread_base = tile::take_contrasts(&spreads, 0.0, &mut spread_contrasts);
     pairs.resize(n_pairs, Lanes::ZERO);
     let mut next_pair = pairs.iter_mut();
-    for (i, a) in contrasts.iter().enumerate() {
-        for (b, pair) in contrasts[..=i].iter().zip(&mut next_pair) {
-            for locus in 0..BLOCK_LOCI {
-                pair[locus] = a[locus] * b[locus];
-            }
+    let mut shrunk = contrasts.clone();
+    for (shrunk, factors) in shrunk.iter_mut().zip(shrinking.iter().flat_map(|matrix| matrix.row_iter())) {
+        *shrunk = Lanes::ZERO;
+        for (contrast, &factor) in contrasts.iter().zip(&factors) {
+            tile::add_scaled(shrunk, contrast, factor as f32);
+        }
+    }
+    for (i, a) in shrunk.iter().enumerate() {
+        for (b, pair) in shrunk[..=i].iter().zip(&mut next_pair) {
+            *pair = tile::product(a, b);
         }
     }
     for (ancestry, entries) in ancestry.chunks(TILE_ROWS * k).zip(entries.chunks_mut(TILE_ROWS * width)) {

@@ -77,6 +77,7 @@ impl HoldoutMask {
         Self { patterns: (0..N_PATTERNS).map(|_| Calls(std::array::from_fn(|_| word()))).collect() }
     }
 
+    #[inline(always)]
     pub(crate) fn hides_nothing(&self) -> bool {
         self.patterns.len() == 1
     }

@@ -18,18 +18,13 @@ pub(crate) fn place_of(a: usize, b: usize, k: usize) -> usize {
     if a == b { a } else { k + high * (high - 1) / 2 + low }
 }
 
-/// Adds a tile, whose values are residuals, to `totals`. That uses up its values and its coefficients.
+/// Adds a tile's curvatures to `totals`. That uses up its coefficients.
 ///
 /// At a large K most samples have few notable shares. The pairs with another share are then moved to the diagonal, which
 /// by `2·a·b ≤ a² + b²` can only shorten the step.
 #[inline(always)]
-pub(crate) fn add<S: Simd, const V: usize>(
-    simd: S,
-    tile: &mut Tile,
-    is_uncertain: bool,
-    totals: &mut [Lanes],
-) {
-    observed_information(simd, tile, is_uncertain);
+pub(crate) fn add<S: Simd, const V: usize>(simd: S, tile: &mut Tile, totals: &mut [Lanes]) {
+    let curvatures = &tile.curvatures[..tile.n_rows];
     let (k, least) = (tile.coefficients.len(), tuning::NOTABLE_IN_INFORMATION);
     let (mut n_notable, mut notable) = ([0; tile::TILE_ROWS], [0.0; tile::TILE_ROWS]);
     for column in &tile.coefficients {
@@ -45,9 +40,9 @@ pub(crate) fn add<S: Simd, const V: usize>(
             tile.coefficients.push(std::array::from_fn(|row| a[row] * b[row]));
         }
         tile.coefficients[..k].as_flattened_mut().iter_mut().for_each(|share| *share *= *share);
-        return tile::sum_over_rows::<S, V>(simd, tile, totals);
+        return tile::sum_over_rows::<S, V>(simd, &tile.coefficients, curvatures, totals);
     }
-    for (row, values) in tile.values.iter().enumerate().take(tile.n_rows) {
+    for (row, values) in curvatures.iter().enumerate() {
         let (mut earlier, mut n_earlier) = ([(0, 0.0); MAX_K], 0);
         for (a, column) in tile.coefficients.iter_mut().enumerate().filter(|(_, column)| column[row] > least)
         {
@@ -64,28 +59,5 @@ pub(crate) fn add<S: Simd, const V: usize>(
             column[row] *= share + 1.0 - notable[row];
         }
     }
-    tile::sum_over_rows::<S, V>(simd, tile, &mut totals[..k]);
-}
-
-/// Turns the tile's residuals into about `−∂r/∂p`. That is `r²/n` for a homozygote, and for a heterozygote
-/// `r² + 4 + 2·√(4 + r²)`, of which `1.25·r² + 8` is 0.95 to 1.25. Likelihoods count as their likeliest genotype.
-#[inline(always)]
-fn observed_information<S: Simd>(simd: S, tile: &mut Tile, is_uncertain: bool) {
-    for ((calls, values), ploidy) in
-        tile.calls.iter().zip(&mut tile.values).zip(tile.ploidy).take(tile.n_rows)
-    {
-        let heterozygote = S::f32s::splat(simd, if is_uncertain || ploidy == 2.0 { 1.0 } else { -1.0 });
-        let (per_allele, floor) = (ploidy.max(1.0).recip(), S::f32s::splat(simd, 8.0));
-        for vector in 0..BLOCK_LOCI / S::f32s::LEN {
-            let offset = vector * S::f32s::LEN;
-            let residual = tile::load(simd, values, offset);
-            let (square, is_heterozygous) =
-                (residual * residual, calls.decode(simd, offset).0.simd_eq(heterozygote));
-            tile::store::<S>(
-                is_heterozygous.select(square.mul_add(1.25, floor), square * per_allele),
-                values,
-                offset,
-            );
-        }
-    }
+    tile::sum_over_rows::<S, V>(simd, &tile.coefficients, curvatures, &mut totals[..k]);
 }

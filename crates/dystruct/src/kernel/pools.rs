@@ -6,12 +6,15 @@ use serde::{Deserialize, Serialize};
 use super::{
     block::{BLOCK_LOCI, Block, Lanes},
     holdout::scramble,
-    standardised::Standardiser,
+    standardised::{RowCalls, Standardiser},
     sums::merge_fields,
     tile::{self, Scratch, TILE_ROWS, run_kernel},
     totals::Totals,
 };
 use crate::model::rows::{Row, RowOrder};
+
+/// Missing calls in a row of a block, up to which it is quicker to take them away than to add the others.
+const FEW_GAPS: usize = 6;
 
 /// A sample in a pool. The weights of a pool's members sum to one.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,21 +44,39 @@ impl Pool {
     const MAX_VALUE: f32 = 10.0;
 
     #[inline(always)]
-    fn gather<S: Simd>(simd: S, input: &Pooling, standardiser: &Standardiser, members: &[Member]) -> Self {
-        let (mut pool, mut values, mut weights) = (Self::EMPTY, Lanes::ZERO, Lanes::ZERO);
-        for &Member { row, weight: factor } in members {
-            standardiser.write_values(simd, (input.block, input.row_order), Row(row as usize), &mut values);
-            standardiser.write_weights(
-                simd,
-                &input.block.calls_of(input.row_order, Row(row as usize)),
-                &mut weights,
-            );
-            for locus in 0..BLOCK_LOCI {
-                let (value, weight) = (factor * values[locus], factor * weights[locus]);
-                pool.values[locus] += value;
-                pool.weights[locus] += weight;
-                pool.own_values[locus] += value * value;
-                pool.own_weights[locus] += weight * weight;
+    fn gather<S: Simd, const V: usize>(
+        simd: S,
+        input: &Pooling,
+        standardiser: &Standardiser,
+        members: &[Member],
+    ) -> Self {
+        let (mut pool, zero) = (Self::EMPTY, S::f32s::splat(simd, 0.0));
+        for start in (0..BLOCK_LOCI).step_by(V * S::f32s::LEN) {
+            // The sums of `w·(f − μ)` and of `w`, and of their squares. The scales come last.
+            let mut sums = [[zero; 4]; V];
+            for &Member { row, weight } in members {
+                let (calls, factor) =
+                    (RowCalls::new(input.block, input.row_order, Row(row as usize)), zero + weight);
+                for (v, [values, weights, own_values, own_weights]) in sums.iter_mut().enumerate() {
+                    let offset = start + v * S::f32s::LEN;
+                    let mean = tile::load(simd, &standardiser.mean, offset);
+                    let (frequency, missing) = calls.frequency(simd, mean, offset);
+                    let weight = missing.select(zero, factor);
+                    let value = (frequency - mean) * weight;
+                    (*values, *own_values) = (*values + value, value.mul_add(value, *own_values));
+                    (*weights, *own_weights) = (*weights + weight, weight.mul_add(weight, *own_weights));
+                }
+            }
+            for (v, &[values, weights, own_values, own_weights]) in sums.iter().enumerate() {
+                let offset = start + v * S::f32s::LEN;
+                let (scale, root) = (
+                    tile::load(simd, &standardiser.scale, offset),
+                    tile::load(simd, &standardiser.weights, offset),
+                );
+                tile::store::<S>(values * scale, &mut pool.values, offset);
+                tile::store::<S>(weights * root, &mut pool.weights, offset);
+                tile::store::<S>(own_values * scale * scale, &mut pool.own_values, offset);
+                tile::store::<S>(own_weights * root * root, &mut pool.own_weights, offset);
             }
         }
         pool
@@ -180,7 +201,7 @@ fn gather<S: Simd, const V: usize>(simd: S, input: &Pooling, pools: &[Vec<Member
     let standardiser = Standardiser::new(input.block, input.softening);
     let mut gathered = Vec::with_capacity(pools.len());
     for members in pools {
-        gathered.push(Pool::gather(simd, input, &standardiser, members));
+        gathered.push(Pool::gather::<S, V>(simd, input, &standardiser, members));
     }
     gathered
 }
@@ -214,9 +235,25 @@ fn measure<S: Simd, const V: usize>(
         }
     }
     for (index, members) in groups.iter().enumerate().filter(|(_, members)| members.len() > 1) {
-        Pool::gather(simd, input, &standardiser, members).add_pairs(None, index, &mut sums.within_groups);
+        Pool::gather::<S, V>(simd, input, &standardiser, members).add_pairs(
+            None,
+            index,
+            &mut sums.within_groups,
+        );
     }
-    let Pooling { block, row_order, .. } = *input;
+    // Loci × (K + 1), and then their sums: what a call adds to its row's weights with each pool, and with itself.
+    let (mut of_loci, mut of_all) = (vec![0.0; BLOCK_LOCI * (k + 1)], Vec::new());
+    for (column, other) in weights.iter().chain([&standardiser.weights]).enumerate() {
+        let terms = tile::product(other, &standardiser.weights);
+        of_loci
+            .iter_mut()
+            .skip(column)
+            .step_by(k + 1)
+            .zip(terms.iter())
+            .for_each(|(entry, term)| *entry = *term);
+        of_all.push(tile::total(&terms));
+    }
+    let (&Pooling { block, row_order, .. }, mut left) = (input, of_all.clone());
     for first in (0..n_rows).step_by(TILE_ROWS) {
         let [mut squares, mut alleles, mut totals, mut n_calls] = [[0.0; TILE_ROWS]; 4];
         let n = TILE_ROWS.min(n_rows - first);
@@ -228,11 +265,26 @@ fn measure<S: Simd, const V: usize>(
         tile::sum_over_loci::<S, V>(simd, tile, values, products);
         sums.with_pools.products.add(first * k, &products[..n * k]);
         for (slot, row) in (first..first + n).map(Row).enumerate() {
-            let calls = block.calls_of(row_order, row);
-            totals[slot] = standardiser.write_weights(simd, &calls, &mut tile.values[slot]);
-            n_calls[slot] = calls.n_called() as f32;
+            tile.calls[slot] = block.calls_of(row_order, row);
+            n_calls[slot] = tile.calls[slot].n_called() as f32;
         }
-        tile::sum_over_loci::<S, V>(simd, tile, weights, products);
+        if n_calls.iter().sum::<f32>() >= (n * (BLOCK_LOCI - FEW_GAPS)) as f32 {
+            for ((calls, products), total) in
+                tile.calls[..n].iter().zip(products.chunks_exact_mut(k)).zip(&mut totals)
+            {
+                left.copy_from_slice(&of_all);
+                calls.for_each_missing(|locus| {
+                    left.iter_mut().zip(&of_loci[locus * (k + 1)..]).for_each(|(left, term)| *left -= term)
+                });
+                products.copy_from_slice(&left[..k]);
+                *total = left[k];
+            }
+        } else {
+            for ((calls, values), total) in tile.calls[..n].iter().zip(&mut tile.values).zip(&mut totals) {
+                *total = standardiser.write_weights(simd, calls, values);
+            }
+            tile::sum_over_loci::<S, V>(simd, tile, weights, products);
+        }
         sums.with_pools.weights.add(first * k, &products[..n * k]);
         sums.own.products.add(first, &squares[..n]);
         sums.own.weights.add(first, &totals[..n]);

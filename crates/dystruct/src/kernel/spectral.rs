@@ -70,7 +70,7 @@ fn multiply<S: Simd, const V: usize>(
                 sums.alleles.add(first, &alleles[..tile.n_rows]);
                 sums.norms.add(first, &norms[..tile.n_rows]);
             } else {
-                tile::sum_over_rows::<S, V>(simd, tile, loadings);
+                tile::sum_over_rows::<S, V>(simd, &tile.coefficients, tile.rows(), loadings);
             }
         }
     }

@@ -1,10 +1,12 @@
 //! Calls on the scale whose covariances measure drift: `z = (x/n − μ) / √(μ·(1 − μ) + softening)`.
 
+use evidence::Uncertainty;
 use fearless_simd::prelude::*;
 
 use super::{
     block::{BLOCK_LOCI, Block, Calls, Lanes},
     tile,
+    uncertain::Uncertain,
 };
 use crate::{
     model::rows::{Calling, Row, RowOrder},
@@ -13,8 +15,8 @@ use crate::{
 
 /// The scale of one block. A site that is too rare counts as missing.
 pub(crate) struct Standardiser {
-    mean: Lanes,
-    scale: Lanes,
+    pub mean: Lanes,
+    pub scale: Lanes,
     /// `√h`, where `h = μ·(1 − μ) / (μ·(1 − μ) + softening)` is the variance of one allele's `z`. Sums of products
     /// are divided by sums of `h`, so that a covariance does not depend on the frequencies of a sample's sites.
     pub weights: Lanes,
@@ -27,6 +29,39 @@ pub(crate) struct OwnProducts {
     pub squares: f32,
     /// `Σ z₁·z₂` over a diploid's two alleles, which is `z²` less `scale²·f·(1 − f)` for `f = x/n`.
     pub alleles: f32,
+}
+
+/// What one row holds in a block.
+#[derive(Clone, Copy)]
+pub(crate) enum RowCalls<'a> {
+    /// With one over their ploidy.
+    Certain(&'a Calls, f32),
+    Uncertain(&'a Uncertain, Uncertainty),
+}
+
+impl<'a> RowCalls<'a> {
+    #[inline(always)]
+    pub fn new(block: &'a Block, row_order: &RowOrder, row: Row) -> Self {
+        let slot = row_order.slot(row);
+        match row_order.calling(row) {
+            Calling::Uncertain(kind) => Self::Uncertain(&block.uncertain[slot], kind),
+            calling => Self::Certain(&block.calls[slot], calling.alleles().recip()),
+        }
+    }
+
+    /// `f = x/n` at the vector of loci at `offset`, and where it is missing.
+    #[inline(always)]
+    pub fn frequency<S: Simd>(self, simd: S, mean: S::f32s, offset: usize) -> (S::f32s, S::mask32s) {
+        match self {
+            Self::Uncertain(likelihoods, kind) => {
+                likelihoods.decode(simd, offset).frequency(simd, mean, kind)
+            }
+            Self::Certain(calls, per_allele) => {
+                let (x, missing) = calls.decode(simd, offset);
+                (x * per_allele, missing)
+            }
+        }
+    }
 }
 
 impl Standardiser {
@@ -51,17 +86,12 @@ impl Standardiser {
         row: Row,
         values: &mut Lanes,
     ) -> OwnProducts {
-        let (zero, calling, slot) = (S::f32s::splat(simd, 0.0), row_order.calling(row), row_order.slot(row));
-        let (mut squares, mut within, per_allele) = (zero, zero, calling.alleles().recip());
+        let (zero, calls) = (S::f32s::splat(simd, 0.0), RowCalls::new(block, row_order, row));
+        let (mut squares, mut within) = (zero, zero);
         for vector in 0..BLOCK_LOCI / S::f32s::LEN {
             let offset = vector * S::f32s::LEN;
             let mean = tile::load(simd, &self.mean, offset);
-            let (frequency, missing) = if let Calling::Uncertain(kind) = calling {
-                block.uncertain[slot].decode(simd, offset).frequency(simd, mean, kind)
-            } else {
-                let (x, missing) = block.calls[slot].decode(simd, offset);
-                (x * per_allele, missing)
-            };
+            let (frequency, missing) = calls.frequency(simd, mean, offset);
             let scale = missing.select(zero, tile::load(simd, &self.scale, offset));
             let z = (frequency - mean) * scale;
             squares = z.mul_add(z, squares);

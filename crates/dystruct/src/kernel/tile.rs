@@ -8,6 +8,8 @@ use fearless_simd::{Level, prelude::*};
 use super::{
     block::{BLOCK_LOCI, Block, Calls, LOW_BITS, Lanes, MISSING, WORDS},
     holdout::HoldoutMask,
+    pairs::Rounded,
+    residuals::Offsets,
 };
 use crate::model::rows::{Row, RowOrder};
 
@@ -30,14 +32,32 @@ pub struct Scratch {
     pub(crate) scores: Vec<Lanes>,
     /// Times × K: `Σ_d θ_dk·n`, the alleles that speak for a frequency.
     pub(crate) weights: Vec<Lanes>,
+    /// For each component, 0 where Newton's step ended at a bound, and 1 elsewhere.
+    pub(crate) free: Vec<Lanes>,
+    /// A panel's rounded calls, for its pairs.
+    pub(crate) rounded: Vec<Rounded>,
+    /// `Σ_d r²`.
+    pub(crate) squares: Box<Lanes>,
     /// `Zᵀ·Ω`, for principal components.
     pub(crate) loadings: Vec<Lanes>,
 }
 
 impl Default for Scratch {
     fn default() -> Self {
-        let (contrasts, pairs, products, scores, weights, loadings) = Default::default();
-        Self { level: Level::new(), tile: Tile::new(), contrasts, pairs, products, scores, weights, loadings }
+        let (contrasts, pairs, products, scores, weights, free, rounded, loadings) = Default::default();
+        Self {
+            level: Level::new(),
+            tile: Tile::new(),
+            contrasts,
+            pairs,
+            products,
+            scores,
+            weights,
+            free,
+            rounded,
+            squares: Box::new(Lanes::ZERO),
+            loadings,
+        }
     }
 }
 
@@ -46,10 +66,13 @@ pub(crate) struct Tile {
     pub n_rows: usize,
     pub calls: [Calls; TILE_ROWS],
     pub ploidy: [f32; TILE_ROWS],
+    pub offsets: [Offsets; TILE_ROWS],
     /// The rows' coefficients, one entry for each component.
     pub coefficients: Vec<[f32; TILE_ROWS]>,
     /// The matrix that the products read: residuals or weights.
     pub values: [Lanes; TILE_ROWS],
+    /// Beside residuals, for Newton's step: `w = −∂r/∂p`.
+    pub curvatures: [Lanes; TILE_ROWS],
 }
 
 impl Tile {
@@ -58,8 +81,10 @@ impl Tile {
             n_rows: 0,
             calls: [Calls::NONE; TILE_ROWS],
             ploidy: [0.0; TILE_ROWS],
+            offsets: [Offsets::DIPLOID; TILE_ROWS],
             coefficients: Vec::new(),
             values: [Lanes::ZERO; TILE_ROWS],
+            curvatures: [Lanes::ZERO; TILE_ROWS],
         })
     }
 
@@ -87,17 +112,39 @@ impl Tile {
         left_out: &[u32],
         first: usize,
     ) -> (u32, [f32; TILE_ROWS]) {
-        let (mut n_calls, mut alleles) = (0, [0.0; TILE_ROWS]);
-        for (slot, row) in (first..first + self.n_rows).enumerate() {
-            let is_left_out = left_out.binary_search(&(row as u32)).is_ok();
-            let calls = if is_left_out { Calls::NONE } else { block.calls_of(row_order, Row(row)) };
-            self.calls[slot] = mask.apply(&calls, block.index, row);
-            self.ploidy[slot] = row_order.calling(Row(row)).alleles();
-            let n_called = self.calls[slot].n_called();
+        let (rows, mut n_calls, mut alleles) = (first..first + self.n_rows, 0, [0.0; TILE_ROWS]);
+        let calls = &mut self.calls[..self.n_rows];
+        match block.certain_calls(row_order, rows.clone()) {
+            Some(certain) => calls.iter_mut().zip(certain).for_each(|(calls, certain)| *calls = *certain),
+            None => {
+                for (calls, row) in calls.iter_mut().zip(rows.clone()) {
+                    *calls = block.calls_of(row_order, Row(row));
+                }
+            }
+        }
+        if !mask.hides_nothing() {
+            for (calls, row) in calls.iter_mut().zip(rows.clone()) {
+                *calls = mask.apply(calls, block.index, row);
+            }
+        }
+        let later = &left_out[left_out.partition_point(|&row| (row as usize) < first)..];
+        for &row in later.iter().take_while(|&&row| (row as usize) < rows.end) {
+            calls[row as usize - first] = Calls::NONE;
+        }
+        for (slot, (calls, row)) in calls.iter().zip(rows).enumerate().take(TILE_ROWS) {
+            let (ploidy, n_called) = (row_order.calling(Row(row)).alleles(), calls.n_called());
+            self.ploidy[slot] = ploidy;
+            self.offsets[slot] = if ploidy > 1.0 { Offsets::DIPLOID } else { Offsets::HAPLOID };
             n_calls += n_called;
-            alleles[slot] = n_called as f32 * self.ploidy[slot];
+            alleles[slot] = n_called as f32 * ploidy;
         }
         (n_calls, alleles)
+    }
+
+    /// The values of the rows that are not padding.
+    #[inline(always)]
+    pub fn rows(&self) -> &[Lanes] {
+        &self.values[..self.n_rows]
     }
 
     #[inline(always)]
@@ -109,7 +156,14 @@ impl Tile {
 impl Calls {
     #[inline(always)]
     pub fn n_called(&self) -> u32 {
-        BLOCK_LOCI as u32 - self.0.iter().map(|word| (word >> 1 & word & LOW_BITS).count_ones()).sum::<u32>()
+        // Two words' gaps fit in one, and two of those in one count.
+        let gaps = |low: u32, high: u32| {
+            let word = u64::from(low) | u64::from(high) << 32;
+            word >> 1 & word & 0x5555_5555_5555_5555
+        };
+        let counts =
+            self.0.as_chunks().0.iter().map(|&[a, b, c, d]| (gaps(a, b) | gaps(c, d) << 1).count_ones());
+        BLOCK_LOCI as u32 - counts.sum::<u32>()
     }
 
     #[inline(always)]
@@ -125,17 +179,18 @@ impl Calls {
         (codes.bitcast::<S::i32s>().to_float(), codes.simd_eq(MISSING))
     }
 
-    /// [`Self::decode`] for the run of `V` vectors at `start`, with one shift by a variable count.
+    /// The loci without a call.
     #[inline(always)]
-    pub fn decode_run<S: Simd, const V: usize>(&self, simd: S, start: usize) -> [(S::f32s, S::mask32s); V] {
-        let mut run = [self.decode(simd, start); V];
-        for (v, decoded) in run.iter_mut().enumerate().skip(1) {
-            let within = v * S::u32s::LEN;
-            let words = S::u32s::from_slice(simd, &self.0[(start + within) % WORDS..][..S::u32s::LEN]);
-            let codes = (words >> (2 * (start / WORDS) as u32) >> (2 * (within / WORDS) as u32)) & MISSING;
-            *decoded = (codes.bitcast::<S::i32s>().to_float(), codes.simd_eq(MISSING));
+    pub fn for_each_missing(&self, mut visit: impl FnMut(usize)) {
+        for (pair, words) in self.0.as_chunks::<2>().0.iter().enumerate() {
+            let [low, high] = words.map(|word| u64::from(word >> 1 & word & LOW_BITS));
+            let mut bits = low | high << 32;
+            while bits != 0 {
+                let bit = bits.trailing_zeros() as usize;
+                visit(2 * pair + bit / 32 + bit % 32 / 2 * WORDS);
+                bits &= bits - 1;
+            }
         }
-        run
     }
 }
 
@@ -194,7 +249,7 @@ pub(crate) fn fill_with_mixture<S: Simd, const V: usize>(
 }
 
 #[inline(always)]
-fn load_run<S: Simd, const V: usize>(simd: S, lanes: &Lanes, offset: usize) -> [S::f32s; V] {
+pub(crate) fn load_run<S: Simd, const V: usize>(simd: S, lanes: &Lanes, offset: usize) -> [S::f32s; V] {
     let mut run = [S::f32s::splat(simd, 0.0); V];
     for (v, vector) in run.iter_mut().enumerate() {
         *vector = load(simd, lanes, offset + v * S::f32s::LEN);
@@ -213,15 +268,20 @@ fn group_size(left: usize) -> usize {
 
 /// `totals[k] += Σ_row coefficient[k][row] · values[row]`.
 #[inline(always)]
-pub(crate) fn sum_over_rows<S: Simd, const V: usize>(simd: S, tile: &Tile, totals: &mut [Lanes]) {
+pub(crate) fn sum_over_rows<S: Simd, const V: usize>(
+    simd: S,
+    coefficients: &[[f32; TILE_ROWS]],
+    values: &[Lanes],
+    totals: &mut [Lanes],
+) {
     let mut k = 0;
     while k < totals.len() {
         let size = group_size(totals.len() - k);
         match size {
-            1 => sum_group_over_rows::<S, V, 1>(simd, tile, k, totals),
-            2 => sum_group_over_rows::<S, V, 2>(simd, tile, k, totals),
-            3 => sum_group_over_rows::<S, V, 3>(simd, tile, k, totals),
-            _ => sum_group_over_rows::<S, V, 4>(simd, tile, k, totals),
+            1 => sum_group_over_rows::<S, V, 1>(simd, coefficients, values, k, totals),
+            2 => sum_group_over_rows::<S, V, 2>(simd, coefficients, values, k, totals),
+            3 => sum_group_over_rows::<S, V, 3>(simd, coefficients, values, k, totals),
+            _ => sum_group_over_rows::<S, V, 4>(simd, coefficients, values, k, totals),
         }
         k += size;
     }
@@ -230,18 +290,19 @@ pub(crate) fn sum_over_rows<S: Simd, const V: usize>(simd: S, tile: &Tile, total
 #[inline(always)]
 fn sum_group_over_rows<S: Simd, const V: usize, const G: usize>(
     simd: S,
-    tile: &Tile,
+    coefficients: &[[f32; TILE_ROWS]],
+    values: &[Lanes],
     first: usize,
     totals: &mut [Lanes],
 ) {
-    let (columns, totals) = (&tile.coefficients[first..first + G], &mut totals[first..first + G]);
+    let (columns, totals) = (&coefficients[first..first + G], &mut totals[first..first + G]);
     for run in 0..BLOCK_LOCI / (V * S::f32s::LEN) {
         let offset = run * V * S::f32s::LEN;
         let mut sums = [[S::f32s::splat(simd, 0.0); V]; G];
         for k in 0..G {
             sums[k] = load_run::<S, V>(simd, &totals[k], offset);
         }
-        for (row, values) in tile.values.iter().enumerate().take(tile.n_rows) {
+        for (row, values) in values.iter().enumerate().take(TILE_ROWS) {
             let values = load_run::<S, V>(simd, values, offset);
             for k in 0..G {
                 let coefficient = S::f32s::splat(simd, columns[k][row]);
@@ -348,9 +409,26 @@ pub(crate) fn limit(value: f32, low: f32, high: f32) -> f32 {
     if raised < high { raised } else { high }
 }
 
+#[inline(always)]
 pub(crate) fn add_scaled(totals: &mut Lanes, values: &Lanes, factor: f32) {
     for (total, value) in totals.iter_mut().zip(values.iter()) {
         *total += factor * value;
+    }
+}
+
+#[inline(always)]
+pub(crate) fn product(a: &Lanes, b: &Lanes) -> Lanes {
+    let mut product = Lanes::ZERO;
+    for locus in 0..BLOCK_LOCI {
+        product[locus] = a[locus] * b[locus];
+    }
+    product
+}
+
+#[inline(always)]
+pub(crate) fn subtract_product(totals: &mut Lanes, a: &Lanes, b: &Lanes) {
+    for locus in 0..BLOCK_LOCI {
+        totals[locus] -= a[locus] * b[locus];
     }
 }
 

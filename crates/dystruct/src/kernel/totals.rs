@@ -25,6 +25,14 @@ impl Totals {
         }
     }
 
+    /// The same for `values` in fixed point, with at most 20 `fraction_bits`.
+    #[inline(always)]
+    pub(crate) fn add_integers(&mut self, offset: usize, values: &[i32], fraction_bits: i32) {
+        for (total, &value) in self.0[offset..offset + values.len()].iter_mut().zip(values) {
+            *total += i64::from(value) << (FRACTION_BITS - fraction_bits);
+        }
+    }
+
     /// Grows to at least `len` entries.
     pub(crate) fn cover(&mut self, len: usize) {
         self.0.resize(len.max(self.0.len()), 0);

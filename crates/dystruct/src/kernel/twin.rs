@@ -134,7 +134,11 @@ impl Case {
     }
 
     fn sweep<'a>(&'a self, mask: &'a HoldoutMask) -> Sweep<'a> {
-        Sweep { exact_weights: true, ..Sweep::new(&self.block, &self.row_order, mask, &self.ancestry) }
+        Sweep {
+            exact_weights: true,
+            with_deviance: true,
+            ..Sweep::new(&self.block, &self.row_order, mask, &self.ancestry)
+        }
     }
 }
 

@@ -90,6 +90,15 @@ impl<S: Simd> Decoded<S> {
         (likelihood, (slope + slope) * likelihood.approximate_recip())
     }
 
+    /// `−∂r/∂p = r² − L″/L`, from `L` and `r²`. For reads it is at least `r²/2`. Dosages are raised to that, since their
+    /// likelihood need not be concave.
+    #[inline(always)]
+    pub fn curvature(self, likelihood: S::f32s, square: S::f32s) -> S::f32s {
+        let [none, one, two] = self.likelihoods;
+        let bend = one + one - none - two;
+        (bend + bend).mul_add(likelihood.approximate_recip(), square).max(square * 0.5)
+    }
+
     /// An estimate of the sample's allele frequency whose expectation is that frequency, and where there is none.
     ///
     /// Reads miss either allele of a heterozygote equally often, so half the likeliest genotype has the expectation

@@ -1,6 +1,6 @@
 //! Which blocks each stage uses. It follows from the data's size alone, never from the hardware.
 
-use crate::kernel::block::BLOCK_LOCI;
+use crate::{kernel::block::BLOCK_LOCI, tuning};
 
 /// Blocks that are fitted together.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -50,6 +50,12 @@ impl Loci {
         let runs = self.blocks.chunks(self.blocks.len().div_ceil(count).max(1));
         runs.enumerate().for_each(|(index, run)| halves[index % 2].extend(run));
         halves
+    }
+
+    /// Evenly spread blocks that are enough to tell how the frequencies follow θ.
+    pub fn profiled(&self) -> Vec<u32> {
+        let stride = (self.blocks.len() / tuning::PROFILED_BLOCKS).clamp(1, tuning::MAX_PROFILE_STRIDE);
+        self.blocks.iter().copied().step_by(stride).collect()
     }
 
     /// The stride that leaves about `wanted` of these loci. It is odd, so that it does not fall on

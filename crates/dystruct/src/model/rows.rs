@@ -177,6 +177,12 @@ impl RowOrder {
         self.uncertain_before[self.n_rows()] as usize
     }
 
+    /// Whether none of the rows has likelihoods.
+    #[inline(always)]
+    pub(crate) fn are_certain(&self, rows: Range<usize>) -> bool {
+        self.uncertain_before[rows.start] == self.uncertain_before[rows.end]
+    }
+
     /// A row's place among those that have likelihoods if it has, and otherwise among the rest.
     #[inline(always)]
     pub(crate) fn slot(&self, row: Row) -> usize {

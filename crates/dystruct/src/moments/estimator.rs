@@ -18,14 +18,14 @@ use super::{
 };
 use crate::{
     backend::{Backend, Error},
-    kernel::pools::Member,
+    kernel::pools::{Member, PoolSums},
     matching::aligned,
     model::{
         design::Design,
         loci::Loci,
         rows::{ByRow, Row},
     },
-    task::{PoolCovariances, Pools},
+    task::{Merge, PoolCovariances, Pools},
     tuning::{self, moments::*},
 };
 
@@ -45,6 +45,13 @@ pub(crate) struct Estimate {
 
 /// Where a start ended: its shares (rows × K), and what starts are ranked by.
 pub(crate) type Ending = (Vec<f64>, f64);
+
+/// What the jackknife's segments take until the shares are known. It is 0 where that would be too much, and they are
+/// measured again instead.
+pub fn kept_segment_bytes(n_rows: usize, k: usize) -> usize {
+    let bytes = tuning::SEGMENTS * n_rows * (2 * k + 4) * size_of::<i64>();
+    if bytes <= MAX_KEPT_SEGMENT_BYTES { bytes } else { 0 }
+}
 
 /// What all values of K share.
 pub(crate) struct Study<'a> {
@@ -114,7 +121,7 @@ impl<'a> Study<'a> {
                 let pools = self.pools(&settled.pools, &settled.sources);
                 others.push((
                     choice,
-                    self.place(&self.people(&pools), &pools, settled.sources, Vec::new())?.shares,
+                    self.place(&self.people(&pools), &pools, settled.sources, self.totals(&pools)?).shares,
                 ));
             }
         }
@@ -151,7 +158,7 @@ impl<'a> Study<'a> {
         let sources = Sources::new(design, &pools, self.embedding.n_axes);
         let task = self.pools(&pools, &sources);
         let people = self.people(&task);
-        let first = self.place(&people, &task, sources, Vec::new())?;
+        let first = self.place(&people, &task, sources, self.totals(&task)?);
         // Of two members who differ, nothing says which is right.
         let is_unlike = |row: Row| {
             labels[row].is_some_and(|label| pools[label.0].len() > 2 && first.is_unlike(row, label.0))
@@ -290,17 +297,33 @@ impl<'a> Study<'a> {
         }
     }
 
-    /// The first pass.
+    fn totals(&self, pools: &Pools) -> Result<PoolSums, Error> {
+        let task = PoolCovariances { pools: pools.clone(), groups: Vec::new() };
+        self.backend.ask(task, &Loci::all(self.design.n_loci).blocks)
+    }
+
+    /// Measures each of the jackknife's segments, and shows them to `take` in turn.
+    fn for_each_segment(
+        &self,
+        task: &PoolCovariances,
+        mut take: impl FnMut(PoolSums) + Send,
+    ) -> Result<(), Error> {
+        let (loci, width) = (Loci::all(self.design.n_loci), self.backend.in_flight().requests);
+        let measure = |blocks: &&[u32]| self.backend.ask(task.clone(), blocks);
+        threads::in_order(&loci.segments(tuning::SEGMENTS), width, measure, |segment| {
+            take(segment);
+            Ok(())
+        })
+    }
+
     fn place<'p>(
         &self,
         people: &'p People,
         pools: &Pools,
         mut sources: Sources,
-        groups: Vec<Vec<Member>>,
-    ) -> Result<Placement<'p>, Error> {
+        totals: PoolSums,
+    ) -> Placement<'p> {
         sources.linkage = self.panel.design_effect.max(1.0).sqrt();
-        let task = PoolCovariances { pools: pools.clone(), groups };
-        let totals = self.backend.ask(task, &Loci::all(self.design.n_loci).blocks)?;
         for (source, members) in sources.each.iter_mut().zip(&pools.members) {
             let &[Member { row, .. }] = &members[..] else { continue };
             let in_panel = self.panel.samples.iter().position(|sample| sample.row.0 == row as usize);
@@ -310,7 +333,7 @@ impl<'a> Study<'a> {
             source.drift_error =
                 source.drift_error.hypot(if own.is_some() { LONE_DIPLOID_ERROR } else { LONE_ERROR });
         }
-        Ok(Placement::new(people, sources, totals))
+        Placement::new(people, sources, totals)
     }
 
     fn estimate(
@@ -330,7 +353,18 @@ impl<'a> Study<'a> {
         let clusters: Vec<Vec<Row>> =
             survey.clusters.each.iter().map(|cluster| rows_of(&cluster.members)).collect();
         groups.extend(clusters.iter().map(|rows| as_members(row_order, rows.iter().map(|&row| (row, 1.0)))));
-        let mut placement = self.place(&people, &pools, sources, groups.clone())?;
+        let (task, mut segments) =
+            (PoolCovariances { pools: pools.clone(), groups: groups.clone() }, Vec::new());
+        let mut totals = PoolSums::default();
+        if kept_segment_bytes(row_order.n_rows(), k) > 0 {
+            self.for_each_segment(&task, |segment| {
+                totals.merge(segment.clone());
+                segments.push(segment);
+            })?;
+        } else {
+            totals = self.backend.ask(task, &Loci::all(self.design.n_loci).blocks)?;
+        }
+        let mut placement = self.place(&people, &pools, sources, totals);
         let mut distances: Vec<f64> = row_order.rows().filter_map(|row| placement.distance(row)).collect();
         distances.sort_by(f64::total_cmp);
         placement.equation.sources.inbreeding =
@@ -376,18 +410,11 @@ impl<'a> Study<'a> {
         cautions.extend(rivals.iter().map(spread).reduce(f64::max).map(Caution::StartsDisagree));
 
         let mut jackknife = Jackknife::new(&placement, &shares, &statuses, &is_given);
-        let task = PoolCovariances { pools: pools.clone(), groups: Vec::new() };
-        let measure = |blocks: &&[u32]| self.backend.ask(task.clone(), blocks);
-        let loci = Loci::all(self.design.n_loci);
-        threads::in_order(
-            &loci.segments(tuning::SEGMENTS),
-            self.backend.in_flight().requests,
-            measure,
-            |segment| {
-                jackknife.add(&segment);
-                Ok(())
-            },
-        )?;
+        if segments.is_empty() {
+            let task = PoolCovariances { pools: pools.clone(), groups: Vec::new() };
+            self.for_each_segment(&task, |segment| jackknife.add(&segment))?;
+        }
+        segments.into_iter().for_each(|segment| jackknife.add(&segment));
         let assessment = jackknife.finish(&groups, &rivals);
         let is_left_out = |row: &Row| {
             matches!(statuses[*row], Status::PredatesSources | Status::UnlikeLabel | Status::OutsideSources)

@@ -5,7 +5,7 @@ use nalgebra::DMatrix;
 use super::{relatives::Halves, sample::Sample};
 use crate::{
     backend::{Backend, Error},
-    kernel::pairs::{PairSums, place_of},
+    kernel::pairs::{PairSums, triangle_place},
     model::{design::Design, loci::Loci, rows::Row},
     task::PairCovariances,
     tuning::{self, moments::*},
@@ -70,13 +70,13 @@ impl Panel {
         fewest: usize,
     ) -> Result<Self, Error> {
         let n = rows.len();
-        let loci = Loci::spread(design.n_loci, MIN_PANEL_LOCI.max(PANEL_PRODUCTS / place_of(n, 1)));
+        let loci = Loci::spread(design.n_loci, MIN_PANEL_LOCI.max(PANEL_PRODUCTS / triangle_place(n, 1)));
         let task = PairCovariances { rows: rows.iter().map(|row| row.0 as u32).collect() };
         let [first, second] = loci.halves(tuning::SEGMENTS).map(|blocks| backend.ask(task.clone(), &blocks));
         let halves = [first?, second?];
         let symmetric = |of: fn(&PairSums, usize) -> f64| {
             DMatrix::<f64>::from_fn(n, n, |i, j| {
-                halves.iter().map(|half| of(half, place_of(i.max(j), i.min(j)))).sum()
+                halves.iter().map(|half| of(half, triangle_place(i.max(j), i.min(j)))).sum()
             })
         };
         let products = symmetric(|sums, place| sums.products.get(place));
@@ -116,7 +116,7 @@ fn design_effect([first, second]: &[PairSums; 2], samples: &[Sample]) -> f64 {
     let (mut total, mut n_pairs) = (NOISE_PRIOR_PAIRS, NOISE_PRIOR_PAIRS);
     for (i, a) in samples.iter().enumerate() {
         for (j, b) in samples[..i].iter().enumerate() {
-            let place = place_of(i, j);
+            let place = triangle_place(i, j);
             let (n1, n2) = (first.shared.get(place), second.shared.get(place));
             if n1 > 0.0 && n2 > 0.0 {
                 let difference = first.products.get(place) / n1 - second.products.get(place) / n2;

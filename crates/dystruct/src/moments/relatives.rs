@@ -2,7 +2,7 @@
 
 use super::sample::Sample;
 use crate::{
-    kernel::pairs::{PairSums, place_of},
+    kernel::pairs::{PairSums, triangle_place},
     kinship::{self, Comparable, Mismatch, Sites},
 };
 
@@ -26,10 +26,10 @@ impl Comparable for Halves<'_> {
     /// Half the squared difference of two drawn alleles: `(E z_a² + E z_b²)/2 − C_ab`.
     fn mismatch(&self, a: usize, b: usize, sites: Sites) -> Option<Mismatch> {
         let (sums, pair) =
-            (&self.sums[usize::from(sites == Sites::SecondHalf)], place_of(a.max(b), a.min(b)));
+            (&self.sums[usize::from(sites == Sites::SecondHalf)], triangle_place(a.max(b), a.min(b)));
         let n_shared = Some(sums.shared.get(pair)).filter(|&n| n >= MIN_SHARED)?;
-        let n_calls = |i: usize| sums.shared.get(place_of(i, i));
-        let square = |i: usize| (sums.products.get(place_of(i, i)) + sums.within.get(i)) / n_calls(i);
+        let n_calls = |i: usize| sums.shared.get(triangle_place(i, i));
+        let square = |i: usize| (sums.products.get(triangle_place(i, i)) + sums.within.get(i)) / n_calls(i);
         let variance = self.samples[a].variance * self.samples[b].variance / n_shared
             + OWN_VARIANCE * (n_calls(a).recip() + n_calls(b).recip());
         let rate = 0.5 * (square(a) + square(b)) - sums.products.get(pair) / n_shared;

@@ -46,7 +46,7 @@ impl Batch<'_> {
             let curvature = &self.curvature(ancestry);
             let statistics =
                 PassStatistics { row_order: self.row_order, sums, n_loci: self.n_loci(), curvature };
-            let steps = newton.steps(&statistics, &finished, ancestry);
+            let steps = newton.steps(&statistics, None, &finished, ancestry);
             newton.take(&steps, ancestry);
             for ((finished, before), after) in
                 finished.0.iter_mut().zip(before.chunks(k)).zip(ancestry.chunks(k))

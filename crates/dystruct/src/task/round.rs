@@ -11,6 +11,7 @@ use crate::{
         block::{BLOCK_LOCI, Block, Lanes},
         frequency_newton,
         holdout::{CallSubset, HoldoutMask},
+        profile::ProfileSums,
         smoother::{Trajectories, approach},
         sums::{CallSums, DriftSums, merge_fields},
         sweep::Sweep,
@@ -142,6 +143,10 @@ pub struct Step {
     pub(crate) with_gradients: bool,
     /// The share of its previous move that the step adds.
     pub(crate) momentum: f32,
+    /// K × K, or empty: what the frequencies are multiplied by first, to follow the last move of θ.
+    pub(crate) following: Vec<f32>,
+    /// The blocks that add to [`StepSums::profile`] after Newton's step, ascending.
+    pub(crate) profiled: Vec<u32>,
     /// The loci to return, as [`Export::stride`].
     pub(crate) sentinel_stride: Option<u32>,
 }
@@ -149,7 +154,8 @@ pub struct Step {
 impl Step {
     /// With no momentum and no sentinels.
     pub fn plain(parameters: Parameters) -> Self {
-        Self { parameters, with_gradients: true, momentum: 0.0, sentinel_stride: None }
+        let (following, profiled) = Default::default();
+        Self { parameters, with_gradients: true, momentum: 0.0, following, profiled, sentinel_stride: None }
     }
 }
 
@@ -159,8 +165,9 @@ pub struct StepSums {
     pub(crate) calls: CallSums,
     pub(crate) drift: DriftSums,
     pub(crate) sentinels: BTreeMap<u32, Exported>,
+    pub(crate) profile: ProfileSums,
 }
-merge_fields!(StepSums: calls, drift, sentinels);
+merge_fields!(StepSums: calls, drift, sentinels, profile);
 
 impl Work for Step {
     type Sums = StepSums;
@@ -170,21 +177,33 @@ impl Work for Step {
     }
 
     fn is_valid(&self, row_order: &RowOrder) -> bool {
-        self.parameters.is_valid(row_order) && self.sentinel_stride != Some(0)
+        let (k, by_newton) = (self.parameters.drift.k, self.parameters.by_newton);
+        self.parameters.is_valid(row_order)
+            && self.sentinel_stride != Some(0)
+            && (self.following.is_empty() || (by_newton && self.following.len() == k * k))
+            && (self.profiled.is_empty() || (by_newton && k > 1))
     }
 
     fn accepts(&self, sums: &StepSums, blocks: &[u32]) -> bool {
         let exporting = if self.sentinel_stride.is_some() { blocks } else { &[] };
+        let is_profiled = self.profiled.iter().any(|block| blocks.binary_search(block).is_ok());
         self.parameters.accepts(&sums.calls, self.with_gradients)
+            && (!is_profiled || sums.profile.fits(self.parameters.drift.k))
             && self.parameters.accepts_exports(&sums.sentinels, exporting)
     }
 
     fn run(&self, resident: Resident, scratch: &mut Scratch, sums: &mut StepSums) {
         let (block, mask) = (resident.block, resident.masks.of(self.parameters.calls));
+        if let Some(trajectories) = resident.trajectories.as_mut().filter(|_| !self.following.is_empty()) {
+            frequency_newton::follow(&self.following, &mut trajectories.means, scratch);
+        }
         let (trajectories, sweep) = self.parameters.prepare(resident, &mask, scratch);
         let sweep = Sweep { with_gradients: self.with_gradients, ..sweep };
         if self.parameters.by_newton {
             frequency_newton::step(&sweep, &mut trajectories.means, scratch);
+            if self.profiled.binary_search(&block.index).is_ok() {
+                sums.profile.add(&trajectories.means, scratch);
+            }
             sweep.measure(&trajectories.means, FLOOR as f32, scratch, &mut sums.calls);
         } else {
             sweep.gather(&trajectories.means, scratch, Some(&mut sums.calls));
@@ -233,12 +252,8 @@ impl Work for Score {
         for (factors, first) in self.shrinkage.0.chunks_exact(means.len()).zip(&*means) {
             shrunk.iter_mut().zip(factors).for_each(|(m, &factor)| add_scaled(m, first, factor));
         }
-        Sweep { mask: &measured, left_out: &[], with_gradients: false, ..sweep }.measure(
-            &shrunk,
-            self.margin,
-            scratch,
-            sums,
-        );
+        Sweep { mask: &measured, left_out: &[], with_gradients: false, with_deviance: true, ..sweep }
+            .measure(&shrunk, self.margin, scratch, sums);
     }
 }
 

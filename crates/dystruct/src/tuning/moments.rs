@@ -216,3 +216,5 @@ pub(crate) const UNINFORMED_ERROR: f64 = 0.3;
 pub(crate) const DISAGREEING_STARTS: f64 = 0.05;
 /// Difference in a cluster's mean share, beyond its noise, from which two estimators disagree.
 pub(crate) const DISAGREEING_ESTIMATORS: f64 = 0.1;
+/// Bytes of the jackknife's sums that are kept to save a pass: those of a few thousand samples.
+pub(crate) const MAX_KEPT_SEGMENT_BYTES: usize = 32 << 20;

@@ -2,7 +2,7 @@
 
 use super::{Case, assert_near, every_level};
 use crate::kernel::{
-    pairs::{PairSums, add_pairs, place_of},
+    pairs::{PairSums, add_pairs, triangle_place},
     pools::{Member, Pool, PoolSums, Pooling},
 };
 
@@ -52,8 +52,8 @@ fn pairs_are_summed_over_the_usable_sites_that_both_have() {
                     let (products, shared) = case.products(a, b as usize, 0.0);
                     // Five deviations of the error that rounding each `z` to 1/256 leaves.
                     let squares = case.products(a, a, 0.0).0 + case.products(b as usize, b as usize, 0.0).0;
-                    assert_near(sums.products.get(place_of(i, j)), products, 0.008 * squares.sqrt());
-                    assert_near(sums.shared.get(place_of(i, j)), shared, 1e-9);
+                    assert_near(sums.products.get(triangle_place(i, j)), products, 0.008 * squares.sqrt());
+                    assert_near(sums.shared.get(triangle_place(i, j)), shared, 1e-9);
                 }
                 let own = case.products(a, a, 0.0).0;
                 assert_near(

@@ -1,5 +1,6 @@
 //! The sweep, the spectral product and the curvature.
 
+use nalgebra::{DMatrix, DVector};
 use proptest::prelude::{ProptestConfig, prop_assert_eq, proptest};
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 
@@ -10,6 +11,7 @@ use crate::{
         frequency_newton,
         holdout::{CallSubset, Fold, HoldoutMask},
         information::place_of,
+        profile::ProfileSums,
         spectral::{Product, ProductSums},
         sums::CallSums,
         sweep::Sweep,
@@ -84,8 +86,8 @@ fn newtons_step_uses_the_observed_information_and_ends_at_the_maximum() {
         if k == 12 {
             // Few notable shares.
             for theta in case.ancestry.chunks_exact_mut(k) {
-                let total: f32 = theta.iter().map(|share| share.powi(4)).sum();
-                theta.iter_mut().for_each(|share| *share = share.powi(4) / total);
+                let total: f32 = theta.iter().map(|share| share.powi(8)).sum();
+                theta.iter_mut().for_each(|share| *share = share.powi(8) / total);
             }
         }
         let mut expected = vec![[0.0; 201]; k * (k + 1) / 2];
@@ -105,8 +107,9 @@ fn newtons_step_uses_the_observed_information_and_ends_at_the_maximum() {
                 let got = |i: usize| f64::from(scratch.weights[place_of(i, j, k)][locus]);
                 let expected = |i: usize| expected[place_of(i, j, k)][locus];
                 let ratio = (0..k).map(got).sum::<f64>() / (0..k).map(expected).sum::<f64>();
-                assert!((0.94..1.25).contains(&ratio) && (0.94..1.6).contains(&(got(j) / expected(j))));
-                assert!((0..k).all(|i| i == j || got(i) < 1.25 * expected(i)));
+                assert!((ratio - 1.0).abs() < 0.005 && got(j) > 0.995 * expected(j));
+                assert!(k == 12 || got(j) < 1.005 * expected(j));
+                assert!((0..k).all(|i| i == j || got(i) < 1.005 * expected(i)));
             }
             (0..12).for_each(|_| frequency_newton::step(&sweep, &mut frequencies, &mut scratch));
             let assigned = case.assign(|j, locus| frequencies[j][locus].into());
@@ -114,6 +117,51 @@ fn newtons_step_uses_the_observed_information_and_ends_at_the_maximum() {
                 // EM would leave them where they are.
                 for (&m, (counted, other)) in frequencies.iter().zip(loci) {
                     assert_near(m, counted / (counted + other), 1e-3);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn the_profile_holds_the_free_frequencies_covariance_and_the_others_resistance() {
+    let mask = HoldoutMask::new(CallSubset::All);
+    for k in [2, 3, 6] {
+        let (case, width) = (Case::new(k, &[40], 201, 0.1, 1), k * (k - 1) / 2);
+        for mut scratch in every_level() {
+            let (mut frequencies, mut squares) = (case.frequencies.clone(), [0.0; 201]);
+            (0..3).for_each(|_| frequency_newton::step(&case.sweep(&mask), &mut frequencies, &mut scratch));
+            for (row, locus, x) in case.each_call() {
+                let p: f64 = (0..k).map(|j| case.theta(row)[j] * f64::from(frequencies[j][locus])).sum();
+                squares[locus] += ((x - case.ploidy(row) * p) / (p * (1.0 - p))).powi(2);
+            }
+            frequency_newton::step(&case.sweep(&mask), &mut frequencies, &mut scratch);
+            let (mut information, mut noise) = (DMatrix::zeros(k - 1, k - 1), DMatrix::zeros(k, k));
+            let mut resistance = DMatrix::zeros(k * (k - 1), k * (k - 1));
+            for (locus, squares) in squares.into_iter().enumerate() {
+                let whole =
+                    DMatrix::from_fn(k, k, |a, b| f64::from(scratch.weights[place_of(a, b, k)][locus]));
+                let free =
+                    DMatrix::from_fn(k, k, |a, b| f64::from(a == b) * f64::from(scratch.free[a][locus]));
+                let padded = &free * &whole * &free + DMatrix::identity(k, k) - &free;
+                let covariance = &free * padded.try_inverse().unwrap() * &free;
+                let contrasts = DVector::from_fn(k - 1, |j, _| {
+                    f64::from(frequencies[j][locus] - frequencies[k - 1][locus])
+                });
+                let pairs = &contrasts * contrasts.transpose();
+                resistance += (&whole - &whole * &covariance * &whole).kronecker(&pairs);
+                (information, noise) = (information + pairs * whole.sum(), noise + covariance * squares);
+            }
+            let mut sums = ProfileSums::default();
+            sums.add(&frequencies, &mut scratch);
+            assert!(sums.fits(k) && !sums.fits(k + 1) && resistance.amax() > 1.0);
+            for (a, b) in (0..k).flat_map(|a| (0..k).map(move |b| (a, b))) {
+                assert_near(sums.noise.get(place_of(a, b, k)), noise[(a, b)], 0.01 * noise.amax());
+                for (i, j) in (0..k - 1).flat_map(|i| (0..k - 1).map(move |j| (i, j))) {
+                    let (place, at) = (place_of(i, j, k - 1), (a * (k - 1) + i, b * (k - 1) + j));
+                    assert_near(sums.information.get(place), information[(i, j)], 1e-4 * information.amax());
+                    let got = sums.resistance.get(place_of(a, b, k) * width + place);
+                    assert_near(got, resistance[at], 1e-3 * resistance.amax());
                 }
             }
         }

@@ -8,7 +8,7 @@ use crate::{
     kernel::{
         block::{Block, Lanes, RawBlock},
         holdout::{CallSubset, Fold, HoldoutMask},
-        pairs::{PairSums, add_pairs, place_of},
+        pairs::{PairSums, add_pairs, triangle_place},
         sums::CallSums,
         sweep::Sweep,
         tile::Scratch,
@@ -151,8 +151,8 @@ fn covariances_are_of_estimates_with_the_bias_of_the_evidence_undone() {
             let products: Vec<f64> =
                 (0..N_LOCI).filter_map(|locus| Some(z(a, locus)? * z(b, locus)?)).collect();
             let size: f64 = products.iter().map(|product| product.abs()).sum();
-            assert_near(sums.products.get(place_of(a, b)), products.iter().sum(), 1e-3 * size);
-            assert_near(sums.shared.get(place_of(a, b)), products.len() as f64, 1e-9);
+            assert_near(sums.products.get(triangle_place(a, b)), products.iter().sum(), 1e-3 * size);
+            assert_near(sums.shared.get(triangle_place(a, b)), products.len() as f64, 1e-9);
         }
     }
 }
