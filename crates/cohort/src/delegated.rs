@@ -96,10 +96,11 @@ pub(crate) struct Delegated<'a> {
 }
 
 impl<'a> Delegated<'a> {
-    /// `None` if nobody can help, or `n_rows` are too few to need it.
-    pub fn new(matrix: &'a Matrix, readers: &'a dyn Readers, n_rows: usize) -> Option<Self> {
-        let files = (n_rows * matrix.row_bytes() >= LEAST_BYTES).then(|| matrix.whereabouts())??;
-        Some(Self { matrix, readers, n_readers: readers.open(files) }).filter(|own| own.n_readers > 0)
+    /// Without help if nobody can give it, or `n_rows` are too few to need it.
+    pub fn new(matrix: &'a Matrix, readers: &'a dyn Readers, n_rows: usize) -> Self {
+        let files = (n_rows * matrix.row_bytes() >= LEAST_BYTES).then(|| matrix.whereabouts()).flatten();
+        let n_readers = files.map_or(0, |files| readers.open(files));
+        Self { matrix, readers: if n_readers > 0 { readers } else { &() }, n_readers }
     }
 
     /// Hands `take` the answers to `n_orders`, in order.
@@ -129,7 +130,8 @@ impl<'a> Delegated<'a> {
         is_kept: impl Fn(usize) -> bool + Sync,
         usable: Usable,
     ) -> Result<Scan> {
-        let length = rows.len().div_ceil(self.n_readers).next_multiple_of(rows_per_piece(columns.len()));
+        let length =
+            rows.len().max(1).div_ceil(self.n_readers.max(1)).next_multiple_of(rows_per_piece(columns.len()));
         let order = |nth: usize| {
             let rows = &rows[nth * length..rows.len().min((nth + 1) * length)];
             let counting = Counting {
@@ -158,9 +160,11 @@ pub(crate) fn select(
     mut take: impl FnMut(&mut [u8]) + Send,
 ) -> Result<()> {
     // Where all the columns are wanted, a reader would only pass the file on.
-    let helped =
-        (2 * columns.len() < matrix.n_samples()).then(|| Delegated::new(matrix, readers, rows.len()));
-    let delegated = helped.flatten().unwrap_or(Delegated { matrix, readers: &(), n_readers: 0 });
+    let delegated = Delegated::new(
+        matrix,
+        if 2 * columns.len() < matrix.n_samples() { readers } else { &() },
+        rows.len(),
+    );
     let pieces = Vec::from_iter(rows.chunks(ANSWER_BYTES.div_ceil(packed::row_bytes(columns.len()))));
     let order = |nth: usize| Order { rows: pieces[nth].to_vec(), columns: columns.to_vec(), counting: None };
     delegated.run(pieces.len(), order, |answer| match answer {

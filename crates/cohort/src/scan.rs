@@ -1,6 +1,6 @@
 //! One parallel pass over a matrix that counts alleles by variant and calls by sample, and hashes it.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, prelude::*};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -183,7 +183,7 @@ pub(crate) fn scan_slice(
                 matrix.read_selected(rows, columns, bytes)?;
                 hash = hash.wrapping_add(xxh3_64_with_seed(bytes, (n_before + first) as u64));
                 let is_tallied = |row: usize, counts| is_tallied(first + row, counts);
-                dispatch!(level, _ => count_piece(&piece, row_bytes, &masks, counts, &mut tally, is_tallied));
+                dispatch!(level, simd => count_piece(simd, (&piece, row_bytes), &masks, counts, &mut tally, is_tallied));
             }
             tally.flush();
             Ok(Scan { variants: Vec::new(), samples: tally.samples, hash })
@@ -218,26 +218,27 @@ impl Masks {
     }
 }
 
-#[inline(always)]
-fn load(bytes: &[u8; 8 * LANES]) -> Vector {
-    let mut vector = [0; LANES];
-    for (word, bytes) in vector.iter_mut().zip(bytes.as_chunks().0) {
-        *word = u64::from_le_bytes(*bytes);
+/// The genotypes of a vector of words, each in its lower bit.
+struct Flags<S: Simd> {
+    called: S::u64s,
+    /// One copy or more.
+    some: S::u64s,
+    both: S::u64s,
+}
+
+impl<S: Simd> Flags<S> {
+    #[inline(always)]
+    fn of(simd: S, bytes: &[u8]) -> Self {
+        let words: S::u64s = S::u8s::from_slice(simd, bytes).bitcast();
+        let (low, high) = (words & LOW_BITS, (words >> 1) & LOW_BITS);
+        Self { called: high | (low ^ LOW_BITS), some: high, both: high & low }
     }
-    vector
-}
-
-/// For the genotypes of a word, in their lower bits: called, one copy or more, and two copies.
-#[inline(always)]
-fn split(word: u64) -> (u64, u64, u64) {
-    let (low, high) = (word & LOW_BITS, word >> 1 & LOW_BITS);
-    (high | (low ^ LOW_BITS), high, high & low)
 }
 
 #[inline(always)]
-fn count_piece(
-    piece: &[u8],
-    row_bytes: usize,
+fn count_piece<S: Simd>(
+    simd: S,
+    (piece, row_bytes): (&[u8], usize),
     masks: &Masks,
     counts: &mut [AlleleCounts],
     tally: &mut Tally,
@@ -246,19 +247,18 @@ fn count_piece(
     let masks = masks.0.as_flattened();
     for (row, counts) in counts.iter_mut().enumerate() {
         let bytes = &piece[row * row_bytes..][..8 * masks.len()];
-        let (mut reference_halves, mut called_alleles) = (0u64, 0u64);
-        for (word, mask) in bytes.as_chunks().0.iter().zip(masks) {
-            let (called, some, both) = split(u64::from_le_bytes(*word));
-            let weigh = |bits: u64| u64::from(((bits | bits << 1) & mask).count_ones());
-            reference_halves += weigh(some) + weigh(both);
-            called_alleles += weigh(called);
+        // The halves of reference alleles, and above them the called alleles, so that lanes are added up once.
+        let mut sums = S::u64s::splat(simd, 0);
+        for (bytes, masks) in bytes.chunks_exact(S::u8s::LEN).zip(masks.chunks_exact(S::u64s::LEN)) {
+            let (Flags { called, some, both }, mask) =
+                (Flags::of(simd, bytes), S::u64s::from_slice(simd, masks));
+            sums += ((some | (some << 1)) & mask).count_ones() + ((both | (both << 1)) & mask).count_ones();
+            sums += ((called | (called << 1)) & mask).count_ones() << 32;
         }
-        *counts = AlleleCounts {
-            reference: PARTS / 2 * reference_halves as u32,
-            called: PARTS * called_alleles as u32,
-        };
+        let sum = sums.reduce_sum();
+        *counts = AlleleCounts { reference: PARTS / 2 * sum as u32, called: PARTS * (sum >> 32) as u32 };
         if is_tallied(row, *counts) {
-            tally.add(bytes);
+            tally.add(simd, bytes);
         }
     }
 }
@@ -279,16 +279,15 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn add(&mut self, row: &[u8]) {
-        for (bytes, planes) in row.as_chunks().0.iter().zip(&mut self.planes) {
-            let mut flags = load(bytes);
-            for word in &mut flags {
-                let (called, some, both) = split(*word);
-                *word = called | (some ^ both) << 1;
-            }
-            for (bit, plane) in planes.iter_mut().enumerate() {
-                for (sums, flags) in plane.iter_mut().zip(flags) {
-                    *sums += flags >> bit & 0x0101_0101_0101_0101;
+    fn add<S: Simd>(&mut self, simd: S, row: &[u8]) {
+        for (bytes, planes) in row.as_chunks::<{ 8 * LANES }>().0.iter().zip(&mut self.planes) {
+            for (part, bytes) in bytes.chunks_exact(S::u8s::LEN).enumerate() {
+                let Flags { called, some, both } = Flags::of(simd, bytes);
+                let flags = called | ((some ^ both) << 1);
+                for (bit, plane) in planes.iter_mut().enumerate() {
+                    let sums = &mut plane[part * S::u64s::LEN..][..S::u64s::LEN];
+                    (S::u64s::from_slice(simd, sums) + ((flags >> bit as u32) & 0x0101_0101_0101_0101))
+                        .store_slice(sums);
                 }
             }
         }

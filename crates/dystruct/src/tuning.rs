@@ -26,13 +26,17 @@ pub(crate) const MIN_PIVOT: f32 = 1.0;
 pub(crate) const NOTABLE_IN_INFORMATION: f32 = 0.001;
 /// Rounds over a locus's components in Newton's step. More cost little, and save no pass.
 pub(crate) const COORDINATE_ROUNDS: usize = 5;
-/// Share of the last move that the frequencies add with θ given. More overshoots so often that the resets cost what it gains.
-pub(crate) const MAX_MOMENTUM: f64 = 0.95;
+/// Share of the last move that the frequencies add with θ given, after `n` steps without an overshoot. It is Nesterov's
+/// schedule from its third step, since the first guess leaves only slow errors. Over 0.95 it overshoots so often that the
+/// resets cost what it gains.
+pub(crate) fn momentum(n: u32) -> f32 {
+    ((n + 2) as f32 / (n + 5) as f32).min(0.95)
+}
 /// Share of calls above which a tile is weighted as if it had them all. Weights only set the length of
 /// the step, so that saves a product and leaves the optimum where it is.
 pub(crate) const DENSE_SHARE: f32 = 0.85;
-/// Steps that bring a block's first guess up to a θ that has settled.
-pub(crate) const REBUILD_STEPS: u32 = 30;
+/// Steps with momentum that bring a block's first guess up to a θ that has settled.
+pub(crate) const REBUILD_STEPS: u32 = 10;
 /// Newton's steps that do the same.
 pub(crate) const NEWTON_REBUILD_STEPS: u32 = 3;
 /// Steps after the first guess while θ is still rough, and more would be wasted.

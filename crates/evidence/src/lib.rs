@@ -12,6 +12,10 @@
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
+/// `μ·(1 − μ)` of an allele at 1%. Rarer ones say little of drift, and their noise has a long tail. So they count neither in
+/// covariances, nor in the reliability that scales those.
+pub const MIN_SITE_VARIANCE: f32 = 0.0099;
+
 /// What a sample's genotypes were read from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

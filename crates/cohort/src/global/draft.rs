@@ -117,12 +117,7 @@ impl<'a> Draft<'a> {
     pub fn scan(&self, usable: Usable) -> Result<Scan> {
         let Self { data: DataSet { matrix, .. }, rows, columns, ploidy, .. } = self;
         let is_kept = |variant: usize| self.dropped.variants[variant].is_none();
-        Ok(match Delegated::new(matrix, self.readers, rows.len()) {
-            Some(delegated) => delegated.scan(rows, columns, ploidy, is_kept, usable),
-            None => scan_part(matrix, rows, columns, ploidy, |variant, counts| {
-                is_kept(variant) && usable.admits(counts)
-            }),
-        }?)
+        Ok(Delegated::new(matrix, self.readers, rows.len()).scan(rows, columns, ploidy, is_kept, usable)?)
     }
 
     /// Sets each sample's ploidy from the `first` scan, and drops those with too few calls. Returns counts

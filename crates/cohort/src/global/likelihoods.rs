@@ -22,8 +22,6 @@ const MAX_STEPS: usize = 30;
 const TOLERANCE: f32 = 0.01;
 /// Copies of the rarer allele, below which a variant is fixed.
 const LEAST_COPIES: f32 = 0.02;
-/// The least `p·(1 − p)` at which samples are judged, as in the covariances that their reliability scales.
-const LEAST_VARIANCE: f32 = 0.0099;
 /// Dividing by a lower reliability, or undoing more miscalls, would give mostly noise.
 const LEAST_RELIABILITY: f32 = 0.05;
 const MOST_MISCALLS: f32 = 0.25;
@@ -168,7 +166,7 @@ impl Site {
     #[inline(always)]
     fn judge(&mut self, p: f32) {
         let q = 1.0 - p;
-        if p * q < LEAST_VARIANCE {
+        if p * q < evidence::MIN_SITE_VARIANCE {
             return;
         }
         for ([none, one, two, share], sums) in self.values.iter().zip(&mut self.sums) {

@@ -32,8 +32,6 @@ pub(super) struct Ascent {
     n_rests: u32,
     /// The steps since the last overshoot.
     streak: u32,
-    /// With θ given, the share of their last move that the frequencies add.
-    pub momentum: f64,
 }
 
 impl Ascent {
@@ -49,16 +47,12 @@ impl Ascent {
             learner: NeLearner::new(k),
             n_rests: 0,
             streak: 0,
-            momentum: 0.0,
         }
     }
 
-    /// Nesterov's schedule: `n / (n + 3)` after `n` passes in which the log-likelihood did not fall.
-    fn gather_momentum(&mut self, solution: &Solution) {
-        if let [.., before, last] = solution.trace[..] {
-            self.streak = if last.log_likelihood >= before.log_likelihood { self.streak + 1 } else { 0 };
-        }
-        self.momentum = (f64::from(self.streak) / f64::from(self.streak + 3)).min(tuning::MAX_MOMENTUM);
+    /// With θ given, the share of their last move that the frequencies add.
+    pub fn momentum(&self) -> f32 {
+        tuning::momentum(self.streak)
     }
 
     /// Steps N, and returns whether it is at rest.
@@ -75,7 +69,9 @@ impl Ascent {
 
     /// With θ given: returns whether the frequencies of `n_loci` are at rest, after a pass that gained little.
     pub fn follow_frequencies(&mut self, n_loci: usize, solution: &Solution) -> bool {
-        self.gather_momentum(solution);
+        let has_fallen =
+            matches!(solution.trace[..], [.., before, last] if last.log_likelihood < before.log_likelihood);
+        self.streak = if has_fallen { 0 } else { self.streak + 1 };
         let allowed = tuning::FREQUENCY_GAIN * (n_loci * solution.k()) as f64;
         matches!(solution.trace[..], [_, .., before, last] if (last.log_likelihood - before.log_likelihood).abs() < allowed)
     }

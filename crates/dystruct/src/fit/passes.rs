@@ -155,7 +155,7 @@ impl<'a> Fit<'a> {
         let profiled_share = profiled.len() as f64 / stage.loci.blocks.len() as f64;
         let step = Step {
             with_gradients: !is_given,
-            momentum: ascent.momentum as f32,
+            momentum: if is_given && !stage.learns_ne { ascent.momentum() } else { 0.0 },
             following: mem::take(&mut ascent.following),
             profiled,
             sentinel_stride: renews.then(|| stage.loci.stride_for(n_sentinels)),

@@ -105,7 +105,7 @@ impl Block {
             *mean = frequency.clamp(FLOOR as f32, 1.0 - FLOOR as f32);
         }
         let mut calls = vec![Calls::NONE; n_samples - n_uncertain];
-        for first in (0..if calls.is_empty() { 0 } else { n_samples }).step_by(16) {
+        for first in (0..n_samples).step_by(16).filter(|_| n_uncertain < n_samples) {
             let mut square = [[LOW_BITS; WORDS]; 16];
             for (word, row) in square.as_flattened_mut().iter_mut().zip(raw.rows.chunks_exact(row_bytes)) {
                 let rest = &row[first / 4..];
@@ -151,11 +151,12 @@ impl Block {
 /// [`Block::uncertain`] and [`Block::log_normaliser`].
 fn pack_likelihoods(raw: &RawBlock, row_order: &RowOrder) -> (Vec<Uncertain>, f64) {
     let (mut packed, mut log_normaliser) = (vec![Uncertain::FLAT; row_order.n_uncertain()], 0.0);
+    if packed.is_empty() {
+        return (packed, log_normaliser);
+    }
     let (codes, level) = (raw.likelihoods.as_chunks().0, Level::new());
     let rows = (0..row_order.n_rows()).map(|sample| row_order.row_of(sample));
-    for (column, row) in
-        rows.filter(|&row| row_order.calling(row).is_uncertain()).take(packed.len()).enumerate()
-    {
+    for (column, row) in rows.filter(|&row| row_order.calling(row).is_uncertain()).enumerate() {
         let own = &mut packed[row_order.slot(row)];
         for (locus, &code) in codes.iter().skip(column).step_by(row_order.n_uncertain()).enumerate() {
             own.set(locus, Likelihoods(u16::from_le_bytes(code)));

@@ -86,6 +86,7 @@ impl Pool {
     ///
     /// Exact sums of unequally weighted calls could be solved for the calls. So they are rounded at random, to steps as
     /// large as the pool's sampling noise. That biases nothing, since the square of the error counts as a member's own.
+    #[inline(always)]
     pub fn stored(&self, locus: usize, place: usize) -> [f32; Self::N_STORED] {
         let (value, own_weight) = (self.values[locus], self.own_weights[locus]);
         // The draws come from the digits that are lost. Pools often hold one value, and must not share its error.

@@ -1,6 +1,6 @@
 //! Calls on the scale whose covariances measure drift: `z = (x/n − μ) / √(μ·(1 − μ) + softening)`.
 
-use evidence::Uncertainty;
+use evidence::{MIN_SITE_VARIANCE, Uncertainty};
 use fearless_simd::prelude::*;
 
 use super::{
@@ -8,10 +8,7 @@ use super::{
     tile,
     uncertain::Uncertain,
 };
-use crate::{
-    model::rows::{Calling, Row, RowOrder},
-    tuning::moments::MIN_SITE_VARIANCE,
-};
+use crate::model::rows::{Calling, Row, RowOrder};
 
 /// The scale of one block. A site that is too rare counts as missing.
 pub(crate) struct Standardiser {

@@ -1,6 +1,7 @@
 //! The three ways to the pools (found, labelled, or taken from a likelihood fit), and what follows from them.
 
 use nalgebra::DMatrix;
+use rayon::prelude::*;
 
 use super::{
     assessment::{Assessment, Jackknife},
@@ -111,8 +112,10 @@ impl<'a> Study<'a> {
         n_starts: usize,
     ) -> Result<(Estimate, Vec<Ending>), Error> {
         let survey = self.survey(k, ne);
-        let choices: Vec<_> =
-            (0..n_starts).map(|start| Choice::search(&survey.clusters, k, start, self.seed)).collect();
+        let choices: Vec<_> = (0..n_starts)
+            .into_par_iter()
+            .map(|start| Choice::search(&survey.clusters, k, start, self.seed))
+            .collect();
         let best = choices.iter().rev().min_by(|a, b| a.cost.total_cmp(&b.cost)).expect("there is a start");
         let mut others: Vec<(&Choice, Vec<f64>)> = Vec::new();
         for choice in choices.iter().filter(|choice| choice.sources != best.sources) {

@@ -8,6 +8,7 @@
 use std::f64::consts::TAU;
 
 use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
 
 use super::panel::Weights;
 use crate::tuning::moments::*;
@@ -56,9 +57,10 @@ impl Face {
         let mut objective = -0.5 * precision * self.impurities.norm_squared();
         let mut gradient = -precision * &self.impurities;
         let (mut curvature, mut n_on_face) = (DMatrix::identity(k, k) * precision, 0.0);
+        let mut others = DVector::zeros(k);
         for (shares, errors) in cloud.shares.chunks_exact(k).zip(cloud.errors.chunks_exact(k)) {
-            let others = DVector::from_fn(k, |j, _| shares[j].clamp(0.0, 1.0));
-            let s = errors[self.source].hypot(self.scatter);
+            others.iter_mut().zip(shares).for_each(|(other, share)| *other = share.clamp(0.0, 1.0));
+            let s = (errors[self.source].powi(2) + self.scatter.powi(2)).sqrt();
             let z = (shares[self.source] + others.dot(&self.impurities)) / s;
             let step = 1.0 / (1.0 + (-LOGISTIC_SLOPE * z).exp());
             let (on, inside) =
@@ -116,7 +118,8 @@ impl Cloud<'_> {
             DVector::from_fn(self.k, |pool, _| anchor(pool).map_or(0.0, |own| self.least_impurity(own, face)))
         };
         let identity = DMatrix::identity(self.k, self.k);
-        let faces: Vec<_> = (0..self.k).map(|source| Face::fit(self, source, least(source))).collect();
+        let faces: Vec<_> =
+            (0..self.k).into_par_iter().map(|source| Face::fit(self, source, least(source))).collect();
         let faces = DMatrix::from_columns(&faces) + &identity;
         // The faces fix each share up to a factor, and the factors make them sum to one.
         match faces.clone().lu().solve(&DVector::repeat(self.k, 1.0)) {

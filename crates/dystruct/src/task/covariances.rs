@@ -97,11 +97,15 @@ impl Work for Pools {
 
     fn run(&self, resident: Resident, scratch: &mut Scratch, exports: &mut Self::Sums) {
         let (block, pools) = (resident.block, self.pooling(&resident).gather(&self.members, scratch));
-        let mut means = Vec::with_capacity(block.n_loci * Self::per_locus(pools.len()));
-        for locus in 0..block.n_loci {
-            means.push(block.mean[locus]);
-            pools.iter().enumerate().for_each(|(place, pool)| means.extend(pool.stored(locus, place)));
-        }
+        let per_locus = Self::per_locus(pools.len());
+        let mut means = vec![0.0; block.n_loci * per_locus];
+        // The baseline instructions cannot round.
+        fearless_simd::dispatch!(scratch.level, _ => for (locus, values) in means.chunks_exact_mut(per_locus).enumerate() {
+            values[0] = block.mean[locus];
+            for (place, (stored, pool)) in values[1..].as_chunks_mut().0.iter_mut().zip(&pools).enumerate() {
+                *stored = pool.stored(locus, place);
+            }
+        });
         exports.insert(block.index, Exported { means, variances: Vec::new() });
     }
 }

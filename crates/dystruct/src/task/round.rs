@@ -91,12 +91,17 @@ impl Parameters {
         let sweep = Sweep { left_out: &self.left_out, ..Sweep::new(block, row_order, mask, &self.ancestry) };
         let make = || {
             let mut trajectories = self.first_guess(sweep, scratch);
-            for _ in 0..self.warm_up {
+            for step in 0..self.warm_up {
                 if self.by_newton {
                     frequency_newton::step(&sweep, &mut trajectories.means, scratch);
                 } else {
                     sweep.gather(&trajectories.means, scratch, None);
-                    trajectories.step(&self.drift, 0.0, scratch, None);
+                    trajectories.step(
+                        &self.drift,
+                        step.checked_sub(1).map_or(0.0, tuning::momentum),
+                        scratch,
+                        None,
+                    );
                 }
             }
             trajectories

@@ -7,8 +7,6 @@ use std::ops::RangeInclusive;
 
 // Covariances.
 
-/// `μ·(1 − μ)` of an allele at 1%. Rarer ones say little of drift, and their noise has a long tail.
-pub(crate) const MIN_SITE_VARIANCE: f32 = 0.0099;
 /// Alleles. A site's weight is `1 / (μ·(1 − μ) + SOFTENING / alleles)`. In a small study `μ` is noise of the fitted
 /// calls, and full weights would make those samples' covariances differ from a new sample's by a tenth.
 pub(crate) const SOFTENING: f64 = 8.0;
