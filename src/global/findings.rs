@@ -114,10 +114,12 @@ pub(super) fn of_fit(cohort: &Cohort, fit: &Fitted, populations: Option<&[String
         ),
     };
     let unconverged = (!fit.converged).then(|| {
-        (
-            "the fit did not converge".to_owned(),
-            "K may be more than the data support; otherwise raise --max-passes",
-        )
+        let advice = if fit.has_spare_components() && !fit.by_moments {
+            "its spare components were still fitting noise; lower K, or follow them to the end with --max-passes 40000"
+        } else {
+            "K may be more than the data support; otherwise raise --max-passes"
+        };
+        ("the fit did not converge".to_owned(), advice)
     });
     let findings = unconverged.into_iter().chain(fit.cautions.iter().map(of_caution));
     findings

@@ -137,6 +137,12 @@ pub(crate) const WIDE_GAP: f64 = 3.0;
 pub(crate) const NARROW_GAP: f64 = 1.3;
 /// Share of the gain before it that a pass's may be, for the two to foretell the rest. A wide gap gives under a quarter.
 pub(crate) const MAX_STEADY_RATIO: f64 = 0.35;
+/// The passes of a stage with spare components. Among a few hundred samples those soon settle on some. Among thousands they
+/// wander through the noise for hundreds of passes, so they get three times what real components take, or a fortieth of a
+/// limit that is above its default.
+pub(crate) fn max_passes_with_spares(max_passes: usize, n_rows: usize) -> usize {
+    if n_rows <= 1000 { max_passes } else { (max_passes / 40).max(25).min(max_passes) }
+}
 
 // Effective sizes.
 

@@ -6,7 +6,7 @@ use super::{
     ascent::Ascent,
     job::Job,
     observer::SnapshotWriter,
-    settings::Method,
+    settings::{Method, Settings},
     solution::{Solution, TracePoint},
     state::{FitState, OptimiserState},
     tolerance::Tolerance,
@@ -36,11 +36,20 @@ pub(super) struct Stage<'a> {
     pub loci: &'a Loci,
     pub calls: CallSubset,
     pub tolerance: Tolerance,
+    pub max_passes: usize,
     pub drift: DriftVariance,
     /// Whether θ is already near its end, so that new blocks must catch up with it in full.
     pub settled: bool,
     /// Whether N is stepped, which takes a θ that is given.
     pub learns_ne: bool,
+}
+
+impl<'a> Stage<'a> {
+    /// One that takes a rough θ to the `tolerance` on the training calls, as the settings say.
+    pub fn new(loci: &'a Loci, tolerance: Tolerance, settings: &Settings) -> Self {
+        let (calls, &Settings { max_passes, drift, .. }) = (settings.training_calls(), settings);
+        Self { loci, calls, tolerance, max_passes, drift, settled: false, learns_ne: false }
+    }
 }
 
 /// A fit, whose trajectories the backend holds until it is dropped.
@@ -105,7 +114,7 @@ impl<'a> Fit<'a> {
             self.state.solution.trace.clear();
             self.state.optimiser.ascent.iter_mut().for_each(Ascent::change_calls);
         }
-        while !self.state.solution.converged && self.state.n_passes() < self.job.settings.max_passes {
+        while !self.state.solution.converged && self.state.n_passes() < stage.max_passes {
             match self.job.settings.method {
                 Method::Published => self.svi_pass(stage)?,
                 Method::Default | Method::Moments => self.newton_pass(stage)?,
@@ -183,7 +192,7 @@ impl<'a> Fit<'a> {
         } else if is_given {
             solution.converged = ascent.follow_frequencies(n_loci, solution);
         } else {
-            let is_last = pass + 1 >= job.settings.max_passes;
+            let is_last = pass + 1 >= stage.max_passes;
             ascent.towards_maximum(&statistics(), &job.fixed, stage.tolerance, is_last, solution);
         }
         optimiser.ascent = Some(ascent);

@@ -7,6 +7,7 @@ use super::{
     passes::{Fit, Measurement, Stage},
     result::{Fitted, Frequencies, Start},
     screening::PcaStart,
+    settings::Method,
     solution::Solution,
     tolerance::Tolerance,
     whole_start,
@@ -37,15 +38,16 @@ pub(super) fn fit<'a>(
 ) -> Result<(Fitted, Frequencies<'a>), Error> {
     let Job { design, settings, all_loci, .. } = job;
     let screening = pca.map_or_else(|| all_loci.clone(), |pca| pca.loci_for(k));
+    let has_spares = pca.is_some_and(|pca| pca.has_spare_components(k));
+    let tolerance = pca.map_or(Tolerance::FINAL, |pca| Tolerance::of_result(pca.gap(k), has_spares));
     let mut stage = Stage {
-        loci: all_loci,
         calls: CallSubset::All,
-        tolerance: pca
-            .map_or(Tolerance::FINAL, |pca| Tolerance::of_result(pca.gap(k), pca.has_spare_components(k))),
-        drift: settings.drift,
         settled: screening == *all_loci && !job.uses_moments(),
-        learns_ne: false,
+        ..Stage::new(all_loci, tolerance, settings)
     };
+    if has_spares && settings.method == Method::Default {
+        stage.max_passes = tuning::max_passes_with_spares(settings.max_passes, design.row_order.n_rows());
+    }
     let (estimate, starts, mut fit);
     if job.uses_moments() {
         let turn = job.observer.await_turn(k);
@@ -134,15 +136,10 @@ fn with_sizes<'a>(job: &'a Job, k: usize, estimate: &Estimate) -> Result<Fit<'a>
     };
     let mut fit = fit_from(Solution::new(estimate.shares.clone(), first_sizes(job, k)));
     if job.design.is_dated() && job.settings.ne.is_none() {
-        let stage = Stage {
-            loci: &Loci::spread(job.design.n_loci, tuning::NE_LOCI),
-            calls: job.settings.training_calls(),
-            tolerance: Tolerance::ROUGH,
-            // Effective sizes are always learned under the true variance.
-            drift: DriftVariance::WrightFisher,
-            settled: true,
-            learns_ne: true,
-        };
+        let loci = Loci::spread(job.design.n_loci, tuning::NE_LOCI);
+        // Effective sizes are always learned under the true variance.
+        let (drift, rough) = (DriftVariance::WrightFisher, Stage::new(&loci, Tolerance::ROUGH, job.settings));
+        let stage = Stage { drift, settled: true, learns_ne: true, ..rough };
         fit.converge(stage, &mut ())?;
     }
     Ok(fit_from(fit.state.solution.clone()))

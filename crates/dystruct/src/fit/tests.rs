@@ -15,7 +15,7 @@ use crate::{
     Assessment, Backend, BlockSource, Design, DriftVariance, Error, FitState, Fitted, InFlight, Method,
     Observer, Progress, Settings, Shard, SnapshotWriter, TimePoints,
     simulate::{Group, Scenario, Simulation},
-    task::{CallSubset, Export, FitId, Parameters, Reply, Restore, Save, Saved, Step, Task},
+    task::{Export, FitId, Parameters, Reply, Restore, Save, Saved, Step, Task},
 };
 
 /// Two sources, and their mixed descendants 100 generations later if `is_dated`.
@@ -97,14 +97,29 @@ fn a_fit_with_nobody_unmixed_ends_in_few_passes_within_a_unit_of_its_maximum() {
     let (settings, progress) = (Settings { max_passes: 40, ..settings(&[4], 0.0) }, Progress::default());
     let job = Job::new(&design, &settings, &shard, &progress, &());
     let mut fit = Fit::new(&job, Solution::new(assessment.ancestry.iter().copied().collect(), vec![1e4; 4]));
-    let (loci, calls, drift) = (&job.all_loci, CallSubset::All, settings.drift);
-    let stage = Stage { loci, calls, tolerance: Tolerance::NEVER, drift, settled: true, learns_ne: false };
+    let stage = Stage { settled: true, ..Stage::new(&job.all_loci, Tolerance::NEVER, &settings) };
     fit.converge(stage, &mut ()).unwrap();
     let Solution { objective, converged, .. } = fit.state.solution;
     assert!(
         !converged && (-0.05..1.0).contains(&(objective - log_likelihood)),
         "{objective} {log_likelihood}"
     );
+}
+
+#[test]
+fn spare_components_of_many_samples_are_stopped_and_not_called_converged() {
+    let groups = vec![Group { size: 1200, age: 0, concentration: vec![0.5; 2], ploidy: 2, missing: 0.0 }];
+    let (n_loci, times) = (2048, TimePoints::single(1200));
+    let simulation = Scenario { groups, n_loci, fst: 0.1, ne: 1e4 }.simulate(1);
+    let design = Design::new(&times, 25.0, &[2; 1200], &[2048; 1200], None, n_loci);
+    let shard = Shard::whole(&design.row_order, &simulation, InFlight::LEAST).unwrap();
+    let fit = |k: usize, max_passes: usize| {
+        let settings = Settings { max_passes, restarts: 1, ..settings(&[k], 0.0) };
+        fit_all(&design, &settings, &shard, &()).unwrap().remove(0)
+    };
+    let (sound, stopped, followed) = (fit(2, 1000), fit(4, 1000), fit(4, 40_000));
+    assert!(sound.converged && followed.converged && followed.log_likelihood > stopped.log_likelihood);
+    assert!(!stopped.converged && stopped.has_spare_components() && stopped.trace.len() == 25);
 }
 
 /// Stops a fit after each pass, and restores it in the next run.

@@ -60,8 +60,7 @@ pub(super) fn screen(job: &Job, first: Solution, loci: &Loci, n_at_once: usize) 
 }
 
 fn in_rounds(job: &Job, first: Solution, loci: &Loci) -> Result<Solution, Error> {
-    let (calls, drift) = (job.settings.training_calls(), job.settings.drift);
-    let stage = Stage { loci, calls, tolerance: Tolerance::START, drift, settled: false, learns_ne: false };
+    let stage = Stage::new(loci, Tolerance::START, job.settings);
     let mut fit = Fit::new(job, first);
     fit.svi_pass(stage)?;
     fit.converge(stage, &mut ())?;

@@ -67,7 +67,7 @@ pub struct GlobalArgs {
         value_parser = clap::value_parser!(u16).range(2..=100), help_heading = "Fit")]
     cv: Option<u16>,
 
-    /// Most passes over the loci in one stage of a fit
+    /// Most passes over the loci in one stage of a fit; with spare components and over 1,000 samples, a fortieth of it or 25
     #[arg(long, value_name = "N", default_value_t = Config::default().max_passes as u32, value_parser = clap::value_parser!(u32).range(1..), help_heading = "Fit")]
     max_passes: u32,
 
