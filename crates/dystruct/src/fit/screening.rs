@@ -48,9 +48,9 @@ impl PcaStart {
         Ok(Self { axes, base, base_strengths, n_loci, n_for_spares })
     }
 
-    /// Whether K − 1 axes are more than stand out from the noise.
-    pub fn has_spare_components(&self, k: usize) -> bool {
-        self.axes.strengths.iter().take(k - 1).any(|&strength| strength < 1.0)
+    /// Whether K − 1 axes are more than stand out from the noise, which `linkage` multiplies.
+    pub fn has_spare_components(&self, k: usize, linkage: f64) -> bool {
+        self.axes.strengths.iter().take(k - 1).any(|&strength| strength < linkage)
     }
 
     /// The strength of the last axis that `k` components follow, over that of the next or of the noise.
@@ -67,7 +67,7 @@ impl PcaStart {
         // An axis gains on the noise as the square root of the loci, or faster.
         let wanted = unclear
             .map(|(on_all, _)| (self.n_loci as f64 * (CLEAR_STRENGTH / on_all).powi(2)) as usize)
-            .chain(self.has_spare_components(k).then_some(self.n_for_spares))
+            .chain(self.has_spare_components(k, 1.0).then_some(self.n_for_spares))
             .max();
         wanted
             .filter(|&wanted| wanted > self.base.count)

@@ -38,7 +38,7 @@ pub(super) fn fit<'a>(
 ) -> Result<(Fitted, Frequencies<'a>), Error> {
     let Job { design, settings, all_loci, .. } = job;
     let screening = pca.map_or_else(|| all_loci.clone(), |pca| pca.loci_for(k));
-    let has_spares = pca.is_some_and(|pca| pca.has_spare_components(k));
+    let has_spares = pca.is_some_and(|pca| pca.has_spare_components(k, study.linkage()));
     let tolerance = pca.map_or(Tolerance::FINAL, |pca| Tolerance::of_result(pca.gap(k), has_spares));
     let mut stage = Stage {
         calls: CallSubset::All,

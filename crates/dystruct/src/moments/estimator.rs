@@ -99,6 +99,11 @@ impl<'a> Study<'a> {
         self.panel.n_loci
     }
 
+    /// The factor by which linkage widens the noise of a covariance.
+    pub fn linkage(&self) -> f64 {
+        self.panel.design_effect.max(1.0).sqrt()
+    }
+
     fn survey<'s>(&'s self, k: usize, ne: Option<&'s [f64]>) -> Survey<'s> {
         let Self { design, panel, embedding, .. } = self;
         Survey { design, panel, embedding, clusters: Clusters::new(panel, embedding, k), ne }
@@ -326,7 +331,7 @@ impl<'a> Study<'a> {
         mut sources: Sources,
         totals: PoolSums,
     ) -> Placement<'p> {
-        sources.linkage = self.panel.design_effect.max(1.0).sqrt();
+        sources.linkage = self.linkage();
         for (source, members) in sources.each.iter_mut().zip(&pools.members) {
             let &[Member { row, .. }] = &members[..] else { continue };
             let in_panel = self.panel.samples.iter().position(|sample| sample.row.0 == row as usize);
