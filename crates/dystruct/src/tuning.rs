@@ -27,11 +27,12 @@ pub(crate) const NOTABLE_IN_INFORMATION: f32 = 0.001;
 /// Rounds over a locus's components in Newton's step. More cost little, and save no pass.
 pub(crate) const COORDINATE_ROUNDS: usize = 5;
 /// Share of the last move that the frequencies add with θ given, after `n` steps without an overshoot. It is Nesterov's
-/// schedule from its third step, since the first guess leaves only slow errors. Over 0.95 it overshoots so often that the
-/// resets cost what it gains.
+/// schedule. Over 0.95 it overshoots so often that the resets cost what it gains.
 pub(crate) fn momentum(n: u32) -> f32 {
-    ((n + 2) as f32 / (n + 5) as f32).min(0.95)
+    (n as f32 / (n + 3) as f32).min(0.95)
 }
+/// Steps that a fit begins that schedule with, since its first guess leaves only slow errors.
+pub(crate) const HEAD_START: u32 = 2;
 /// Share of calls above which a tile is weighted as if it had them all. Weights only set the length of
 /// the step, so that saves a product and leaves the optimum where it is.
 pub(crate) const DENSE_SHARE: f32 = 0.85;

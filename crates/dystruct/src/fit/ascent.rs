@@ -46,7 +46,7 @@ impl Ascent {
             following: Vec::new(),
             learner: NeLearner::new(k),
             n_rests: 0,
-            streak: 0,
+            streak: tuning::HEAD_START,
         }
     }
 

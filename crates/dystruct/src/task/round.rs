@@ -96,12 +96,7 @@ impl Parameters {
                     frequency_newton::step(&sweep, &mut trajectories.means, scratch);
                 } else {
                     sweep.gather(&trajectories.means, scratch, None);
-                    trajectories.step(
-                        &self.drift,
-                        step.checked_sub(1).map_or(0.0, tuning::momentum),
-                        scratch,
-                        None,
-                    );
+                    trajectories.step(&self.drift, tuning::momentum(step), scratch, None);
                 }
             }
             trajectories
