@@ -110,12 +110,14 @@ fn fit_record(result: &Fit) -> Value {
 fn fit_lines(result: &Fit) -> Vec<String> {
     let (k, fit) = (result.k(), &result.estimate);
     let n_starts: usize = result.modes.iter().map(|mode| mode.n_starts).sum();
+    let ending = match (fit.converged, fit.by_moments) {
+        (false, _) => "NOT converged",
+        // No likelihood is maximised, so further passes would still move it.
+        (true, true) => "frequencies settled",
+        (true, false) => "converged",
+    };
     let mut facts = vec![
-        format!(
-            "{} after {:.0} passes",
-            if fit.converged { "converged" } else { "NOT converged" },
-            fit.passes.ceil()
-        ),
+        format!("{ending} after {:.0} passes", fit.passes.ceil()),
         format!("{} of {n_starts} starts reached this optimum", result.modes[0].n_starts),
     ];
     if result.modes.len() > 1 {
