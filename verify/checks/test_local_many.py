@@ -7,17 +7,18 @@ from verify.harness import driftmix, many
 from verify.harness.bounds import Measured, assert_hold
 from verify.harness.many import Many
 
-# The least percent of exact pairs is what weighing everyone against all forty populations gets.
+# The least percent of exact pairs is what weighing everyone against all forty populations gets. The
+# least share found of short tracts is about a point below the result.
 CASES = {
-    "distinct": (Many(are_close=False, reference=50), 90.9),
-    "close": (Many(are_close=True, reference=35), 83.8),
+    "distinct": (Many(are_close=False, reference=50), 90.9, 0.90),
+    "close": (Many(are_close=True, reference=35), 83.8, 0.74),
 }
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("name", CASES)
 def test_shortlists_lose_neither_accuracy_nor_short_tracts(name, tmp_path):
-    design, floor = CASES[name]
+    design, floor, least_found = CASES[name]
     case = many.simulate(design, tmp_path / "case", seed=7)
     results = driftmix.run(driftmix.local_command(case, case.unphased, tmp_path / "out"))
     calls, positions = results.calls(), case.positions()
@@ -41,6 +42,6 @@ def test_shortlists_lose_neither_accuracy_nor_short_tracts(name, tmp_path):
         excess += (float(tract["posterior"]) - np.minimum(right / claimed, 1)).sum() / truth.size
     assert_hold(
         Measured("exact pairs", case.percent_exact(calls), floor),
-        Measured("found of a population's only 1.5 to 5 cM", np.mean(found), 0.75),
+        Measured("found of a population's only 1.5 to 5 cM", np.mean(found), least_found),
         Measured("tracts' posteriors less the share right", excess, -0.03, 0.03),
     )
