@@ -18,19 +18,17 @@ pub fn people(results @ Results { inputs, .. }: &Results) -> Result<(Vec<Sample>
     let chromosomes = inputs.genome.chromosomes.iter().map(extent).collect();
     let mut paintings = Paintings::new(inputs.cohort.people.len(), inputs.populations.clone(), chromosomes);
     let (mut samples, mut people) = (Vec::new(), Vec::new());
-    results.for_each_person(|painting| {
-        for crate::local::Tract { call, bp, cm, .. } in &painting.tracts {
-            paintings.add(Tract {
-                sample: samples.len(),
-                haplotype: call.haplotype.into(),
-                chromosome: call.chromosome as usize,
-                start: bp[0].into(),
-                end: bp[1].into(),
-                length_cm: cm[1] - cm[0],
-                population: call.population.into(),
-            });
-        }
-        samples.push(Sample {
+    let describe = |painting: Painting| {
+        let tract = |crate::local::Tract { call, bp, cm, .. }: &crate::local::Tract| Tract {
+            sample: 0,
+            haplotype: call.haplotype.into(),
+            chromosome: call.chromosome as usize,
+            start: bp[0].into(),
+            end: bp[1].into(),
+            length_cm: cm[1] - cm[0],
+            population: call.population.into(),
+        };
+        let sample = Sample {
             id: painting.person.id.clone(),
             group: inputs.query.samples[painting.person.sample.index()].group.clone(),
             detail: counted(painting.person.n_calls as usize, "call"),
@@ -40,10 +38,20 @@ pub fn people(results @ Results { inputs, .. }: &Results) -> Result<(Vec<Sample>
                 None => "too few calls to test the fit",
             }),
             ..Sample::default()
-        });
-        people.push(person(&painting));
-        Ok(())
-    })?;
+        };
+        (sample, person(&painting), Vec::from_iter(painting.tracts.iter().map(tract)))
+    };
+    results.map_people(
+        |group| Ok(Vec::from_iter(group.into_iter().map(describe))),
+        |group| {
+            for (sample, person, tracts) in group {
+                tracts.into_iter().for_each(|tract| paintings.add(Tract { sample: samples.len(), ..tract }));
+                samples.push(sample);
+                people.push(person);
+            }
+            Ok(())
+        },
+    )?;
     Ok((samples, people, paintings))
 }
 
