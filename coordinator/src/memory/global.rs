@@ -250,6 +250,11 @@ impl GlobalNeeds {
         // A start is in the result, and one that was screened is in the progress too.
         let kept = (self.restarts + self.n_screened + 4) * self.n_rows * self.all_k * size_of::<f64>();
         let figures = self.figures + self.n_rows * (400 + 16 * self.all_k);
+        // The moment estimator's starts come into being only once their K has been assessed.
+        let n_due = usize::from(self.has_momentum) * in_flight.ks * self.restarts;
+        let fits = fits
+            .saturating_sub(n_due * self.n_rows * (self.all_k / self.n_ks) * size_of::<f64>())
+            .max(in_flight.ks * fit);
         kept + (2 * self.pairs() + fits.max(writing) + in_requests).max(figures + self.wave())
     }
 }
