@@ -14,7 +14,7 @@ from verify.benches import cases, programs, timings
 from verify.benches.contrasts import CONTRASTS, Contrast, Run
 from verify.benches.programs import PEERS, Program
 from verify.benches.timings import Timing
-from verify.harness.process import Clock, Limit, Usage, measure
+from verify.harness.process import Clock, Limit, Usage, measure, median_run
 from verify.harness.tables import markdown
 
 DEFAULT_CASES = ["haak-size", "lazaridis-size", "local-small", "local-large"]
@@ -38,8 +38,7 @@ class Bench:
         return measure(program.command, out / f"{program.name}.log", self.threads, limit)
 
     def median(self, program: Program, out: Path) -> Usage:
-        usages = [self.once(program, out) for _ in range(self.repeats)]
-        return sorted(usages, key=lambda usage: usage.seconds(self.clock))[len(usages) // 2]
+        return median_run((self.once(program, out) for _ in range(self.repeats)), self.clock)
 
     def beside_peers(self, name: str, arguments: argparse.Namespace) -> Iterator[Timing]:
         case, out, label = cases.load(name, self.work), self.empty_folder(name), Path(name).name

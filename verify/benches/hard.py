@@ -16,7 +16,7 @@ import numpy as np
 from verify.harness import drift, driftmix, plink
 from verify.harness.drift import Design, Floats, matched
 from verify.harness.paths import SHARED
-from verify.harness.process import Clock, Command, Usage, measure
+from verify.harness.process import Clock, Command, Usage, measure, median_run
 from verify.harness.reads import Reads, log_uniform
 from verify.harness.tables import markdown
 
@@ -42,17 +42,19 @@ class Bench:
     threads: int
     clock: Clock
     admixpy: Path | None
+    earlier: Path | None
 
-    def ours(self, *words: driftmix.Flag, repeats: int = 3) -> tuple[Usage, driftmix.Results]:
-        """The median run."""
-        out, usages = self.work / "driftmix", []
-        for _ in range(repeats):
+    def ours(
+        self, *words: driftmix.Flag, repeats: int = 3, binary: Path = driftmix.BINARY
+    ) -> tuple[Usage, driftmix.Results]:
+        out = self.work / "driftmix"
+
+        def once() -> Usage:
             shutil.rmtree(out, ignore_errors=True)
-            command: Command = [driftmix.BINARY, *words, "--threads", self.threads, "-o", out]
-            usages.append(measure(command, self.work / "driftmix.log", self.threads))
-        return sorted(usages, key=lambda usage: usage.seconds(self.clock))[repeats // 2], driftmix.Results(
-            out
-        )
+            command: Command = [binary, *words, "--threads", self.threads, "-o", out]
+            return measure(command, self.work / "driftmix.log", self.threads)
+
+        return median_run((once() for _ in range(repeats)), self.clock), driftmix.Results(out)
 
     def fastmixture(self, k: int, *data: driftmix.Flag) -> tuple[Usage, float, Floats]:
         log, out = self.work / "peer.log", self.work / "peer"
@@ -82,8 +84,10 @@ class Bench:
 def admixed(bench: Bench) -> Iterator[Row]:
     prefix = drift.cached(drift.DESIGNS["admixed"], bench.work, seed=1).prefix
     yield bench.undated("admixed", prefix, 5)
-    spare, true = (bench.ours("global", f"{prefix}.bed", "-k", k, repeats=1)[0] for k in (7, 5))
-    yield bench.row("admixed, K = 7", spare, "K = 5", true)
+    true, _ = bench.ours("global", f"{prefix}.bed", "-k", 5)
+    spare, results = bench.ours("global", f"{prefix}.bed", "-k", 7, repeats=1)
+    ending = "converged" if results.record()["fits"][0]["converged"] else "not converged"
+    yield bench.row("admixed, K = 7", spare, "K = 5", true, ending)
 
 
 def real(bench: Bench) -> Iterator[Row]:
@@ -114,17 +118,15 @@ def components(bench: Bench) -> Iterator[Row]:
 
 def aadr(bench: Bench) -> Iterator[Row]:
     case = drift.cached(AADR, bench.work, seed=1)
-    usage, results = bench.ours("global", case.bed, "--dates", case.dates, "-k", 12, repeats=1)
-    answers = "RMSE {:.4f} / {:.4f}".format(*case.rmse(results.q(12)))
-    yield [
-        "17,000 × 120,000, K = 12",
-        f"{usage.seconds(bench.clock):.1f}",
-        f"{usage.megabytes:.0f}",
-        "",
-        "",
-        "",
-        answers,
-    ]
+    words: list[driftmix.Flag] = ["global", case.bed, "--dates", case.dates, "-k", 12]
+    usage, results = bench.ours(*words, repeats=1)
+    name, answers = "17,000 × 120,000, K = 12", "RMSE {:.4f} / {:.4f}".format(*case.rmse(results.q(12)))
+    if not bench.earlier:
+        yield [name, f"{usage.seconds(bench.clock):.1f}", f"{usage.megabytes:.0f}", "", "", "", answers]
+        return
+    before, results = bench.ours(*words, repeats=1, binary=bench.earlier)
+    answers += " against {:.4f} / {:.4f}".format(*case.rmse(results.q(12)))
+    yield bench.row(name, usage, f"the earlier release, {before.megabytes:.0f} MB", before, answers)
 
 
 def qpadm(bench: Bench) -> Iterator[Row]:
@@ -169,10 +171,11 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall", help="cpu suits a busy machine")
     parser.add_argument("--admixpy", type=Path, metavar="PYTHON")
+    parser.add_argument("--earlier", type=Path, metavar="BINARY", help="a release to time `aadr` beside")
     parser.add_argument("--work", type=Path, default=Path("target/benches"), help="folder for data and logs")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
-    bench = Bench(arguments.work, arguments.threads, arguments.clock, arguments.admixpy)
+    bench = Bench(arguments.work, arguments.threads, arguments.clock, arguments.admixpy, arguments.earlier)
     print(markdown(HEADER, [row for name in arguments.names for row in CASES[name](bench)]))
 
 

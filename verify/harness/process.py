@@ -4,7 +4,7 @@ import math
 import os
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -28,6 +28,11 @@ class Usage:
 
     def seconds(self, clock: Clock) -> float:
         return self.wall if clock == "wall" else self.cpu
+
+
+def median_run(usages: Iterable[Usage], clock: Clock) -> Usage:
+    ranked = sorted(usages, key=lambda usage: usage.seconds(clock))
+    return ranked[len(ranked) // 2]
 
 
 def measure(command: Command, log: Path, threads: int, limit: Limit | None = None) -> Usage:
