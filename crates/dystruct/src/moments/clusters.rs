@@ -87,6 +87,7 @@ struct Centroid {
     samples: Vec<usize>,
     point: DVector<f64>,
     precision: f64,
+    /// In units that count as a standard error of the point.
     date: f64,
 }
 
@@ -95,7 +96,7 @@ impl Centroid {
     fn cost(&self, other: &Self) -> f64 {
         let harmonic = |a: f64, b: f64| a * b / (a + b);
         let squares: f64 = self.point.iter().zip(&other.point).map(|(a, b)| (a - b).powi(2)).sum();
-        let apart = (self.date - other.date) / CLUSTER_GENERATIONS;
+        let apart = self.date - other.date;
         harmonic(self.precision, other.precision) * squares
             + harmonic(self.samples.len() as f64, other.samples.len() as f64) * apart.powi(2)
     }
@@ -114,10 +115,16 @@ fn merge(panel: &Panel, embedding: &Embedding, k: usize) -> Vec<Vec<usize>> {
     let n_axes = embedding.points.nrows() as f64;
     // Beyond the mean and four standard deviations of χ², with room for its long tail on few axes.
     let significant = CLUSTER_CAUTION * (n_axes + 4.0 * (2.0 * n_axes).sqrt() + 10.0);
+    let unit = CLUSTER_GENERATIONS.max(DVector::from_vec(panel.dates()).variance().sqrt() / MAX_DATE_SPREAD);
     let mut centroids: Vec<Option<Centroid>> = (panel.samples.iter().enumerate())
         .map(|(i, sample)| {
             let point = embedding.points.column(i).into();
-            Some(Centroid { samples: vec![i], point, precision: embedding.precisions[i], date: sample.date })
+            Some(Centroid {
+                samples: vec![i],
+                point,
+                precision: embedding.precisions[i],
+                date: sample.date / unit,
+            })
         })
         .collect();
     let nearest_to = |centroids: &[Option<Centroid>], i: usize| {

@@ -40,6 +40,9 @@ pub(crate) const SIGNIFICANT_STRENGTH: f64 = 1.08;
 pub(crate) const TRUSTED_OVERLAP: f64 = 0.8;
 /// Generations between two samples that count as one standard error between their genotypes.
 pub(crate) const CLUSTER_GENERATIONS: f64 = 20.0;
+/// Such units in the dates' standard deviation, at most. Over tens of millennia the dates would otherwise use up the clusters,
+/// and leave none to a source's purest samples.
+pub(crate) const MAX_DATE_SPREAD: f64 = 7.0;
 /// Multiple of the largest χ² of noise at which merging stops. Splitting one population costs more than
 /// merging two that are this close.
 pub(crate) const CLUSTER_CAUTION: f64 = 3.0;
