@@ -146,7 +146,15 @@ impl<'a> Jackknife<'a> {
     fn systematic(&self, rows: &[Row], spare_weights: &[f64]) -> Vec<f64> {
         let (equation, shares) = (&self.placement.equation, self.mean_where_free(self.shares, rows));
         let (sources, k) = (&equation.sources.each, equation.k());
-        let response = &self.placement.solutions.dated(rows[rows.len() / 2].0).response;
+        let middle = rows[rows.len() / 2].0;
+        let (response, date) =
+            (&self.placement.solutions.dated(middle).response, self.placement.people.dates[middle]);
+        // Whoever is older than a pool lacks drift that it has, and how much is known only roughly.
+        let lacked =
+            |source: usize| equation.drift_until(source, sources[source].shared_until(date)).min(0.0);
+        let drift_errors: Vec<f64> = (0..k)
+            .map(|source| sources[source].drift_error.hypot(LACKED_DRIFT_ERROR * lacked(source)))
+            .collect();
         let spare_share: f64 = shares.iter().zip(spare_weights).map(|(share, weight)| share * weight).sum();
         // An unmixed member is at its corner by definition, wherever the true source may be.
         // It has the error of the faces instead, which cannot part samples that their own noise mixes up.
@@ -160,8 +168,7 @@ impl<'a> Jackknife<'a> {
             }
         }
         let variance = |j: usize| {
-            let from_drift =
-                |source: usize| response[(j, source)] * exposed[source] * sources[source].drift_error;
+            let from_drift = |source: usize| response[(j, source)] * exposed[source] * drift_errors[source];
             // Moving a face outwards by `e` takes a share `θ` to `(θ + e)/(1 + K·e)`.
             let from_face = |face: usize| UNANCHORED_ERROR * (f64::from(face == j) - shares[j]);
             (0..k).map(|source| from_drift(source).powi(2)).sum::<f64>()

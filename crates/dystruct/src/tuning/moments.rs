@@ -219,3 +219,6 @@ pub(crate) const DISAGREEING_STARTS: f64 = 0.05;
 pub(crate) const DISAGREEING_ESTIMATORS: f64 = 0.1;
 /// Bytes of the jackknife's sums that are kept to save a pass: those of a few thousand samples.
 pub(crate) const MAX_KEPT_SEGMENT_BYTES: usize = 32 << 20;
+/// Share of the drift between a sample and a younger pool that is doubtful. The rate comes from clusters that span many dates,
+/// and a pool's other ancestry is taken to have the dates of that ancestry's own pool.
+pub(crate) const LACKED_DRIFT_ERROR: f64 = 0.3;
