@@ -15,8 +15,8 @@ pub use self::{
 
 /// The code that a run has yet to page in when it is sized, and its stacks and small buffers.
 const GROWTH_BYTES: usize = 12 << 20;
-/// A thread that draws figures keeps one canvas.
-const CANVAS_BYTES: usize = 9 << 20;
+/// A thread that draws a figure holds its marks, a strip of its pixels and its file.
+const DRAWING_BYTES: usize = 3 << 20;
 
 /// What a worker takes before it holds any data. It runs the same program as this process.
 fn worker_base_bytes() -> usize {
@@ -25,7 +25,7 @@ fn worker_base_bytes() -> usize {
 
 /// What drawing `n_figures` on the current pool takes.
 fn figure_bytes(n_figures: usize) -> usize {
-    CANVAS_BYTES * rayon::current_num_threads().min(n_figures)
+    DRAWING_BYTES * rayon::current_num_threads().min(n_figures)
 }
 
 /// This process when a run is sized, with its inputs open.

@@ -11,17 +11,12 @@ const BYTES_PER_PAIR: usize = 18;
 const MATRIX_SAMPLES: usize = 450;
 /// The files of one K's figures wait in memory until all are drawn.
 const FILE_BYTES_PER_K: usize = 2 << 20;
-/// The figure of ancestry through time has a row for each two components. A common canvas holds two rows, and each
-/// further one takes this much.
-const BYTES_PER_ROW: usize = 4 << 20;
 
 /// `plan` is absent if there are no diagnostics.
 pub fn outputs(plan: Option<&Plan>, design: &Design, settings: &Settings, with_variances: bool) -> Outputs {
     let n_ks = settings.ks.len();
     let k = settings.ks.last().copied().unwrap_or(1);
-    let further_rows = if design.is_dated() { k.div_ceil(2).saturating_sub(2) } else { 0 };
-    let at_end =
-        n_ks * FILE_BYTES_PER_K + n_ks.min(rayon::current_num_threads()) * further_rows * BYTES_PER_ROW;
+    let at_end = n_ks * FILE_BYTES_PER_K;
     let Some(plan) = plan else {
         return Outputs { with_variances, n_figures: 1 + 2 * n_ks, at_end, ..Outputs::default() };
     };

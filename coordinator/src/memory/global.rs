@@ -40,7 +40,7 @@ pub struct Outputs {
     pub with_variances: bool,
     /// The figures that it draws at the end.
     pub n_figures: usize,
-    /// What they take besides a common canvas for each thread.
+    /// What they take besides what each thread draws with.
     pub at_end: usize,
 }
 

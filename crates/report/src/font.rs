@@ -5,7 +5,8 @@ mod typeface;
 
 use std::{cmp::Reverse, collections::HashSet};
 
-pub use shaping::{runs, width};
+pub use shaping::{Glyph, runs, width};
+pub use typeface::Typeface;
 
 /// Cuts the middle out of a name that is wider than `limit`, since related names differ at either end.
 pub fn shorten(text: &str, size: f32, limit: f32) -> String {

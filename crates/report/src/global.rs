@@ -235,8 +235,8 @@ pub fn files(results: &Results) -> Vec<File> {
     report.scores();
     report.pca();
     report.residuals();
-    let mut files = render::files(&report.figures);
-    files.push(report.page.finish());
+    let (mut files, page) = rayon::join(|| render::files(&report.figures), || report.page.finish());
+    files.push(page);
     files
 }
 

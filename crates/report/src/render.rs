@@ -22,22 +22,17 @@ impl Figure {
     }
 }
 
+/// An extension, and its back end.
+type Format = (&'static str, fn(&Scene) -> Vec<u8>);
+
 /// Every figure in every format.
 pub fn files(figures: &[Figure]) -> Vec<File> {
-    // Fresh memory for a canvas costs more than drawing on it, so each thread keeps its own.
-    let share = figures.len().div_ceil(rayon::current_num_threads()).max(1);
-    let render_share = |figures: &[Figure]| {
-        let mut canvas = raster::Canvas::default();
-        let mut files = Vec::new();
-        for Figure { name, scene } in figures {
-            canvas.draw(scene);
-            files.push(file(name, "svg", svg::write(scene).into_bytes()));
-            files.push(file(name, "png", png::of_canvas(&canvas)));
-        }
-        files
-    };
-    let pdfs = figures.par_iter().map(|Figure { name, scene }| file(name, "pdf", pdf::write(scene)));
-    figures.par_chunks(share).flat_map_iter(render_share).chain(pdfs).collect()
+    let formats: [Format; 3] =
+        [("svg", |scene| svg::write(scene).into_bytes()), ("png", png::write), ("pdf", pdf::write)];
+    let all = Vec::from_iter(figures.iter().flat_map(|figure| formats.map(|format| (figure, format))));
+    let render =
+        |(Figure { name, scene }, (extension, write)): (&Figure, Format)| file(name, extension, write(scene));
+    all.into_par_iter().with_max_len(1).map(render).collect()
 }
 
 pub fn file(name: &str, extension: &str, bytes: Vec<u8>) -> File {

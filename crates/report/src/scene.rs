@@ -58,7 +58,7 @@ const CROSS: [Point; 12] = [
     [0.0, 0.3], [-0.9, 1.2], [-1.2, 0.9], [-0.3, 0.0], [-1.2, -0.9], [-0.9, -1.2],
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Marker {
     Circle,
     Triangle,
@@ -144,6 +144,10 @@ impl Stack {
         Rect::new(self.edges[0], self.top, self.edges[self.edges.len() - 1] - self.edges[0], self.height)
     }
 
+    pub fn y_at(&self, level: u16) -> f32 {
+        self.top + self.height * (1.0 - f32::from(level) / f32::from(FULL_LEVEL))
+    }
+
     /// A layer's skyline, as the level and right edge of each flat run. Skylines filled down to the floor,
     /// top layer first, make the picture. One drops to the floor where its layer is empty.
     pub fn skyline(&self, layer: usize) -> Vec<(u16, f32)> {
@@ -160,7 +164,7 @@ impl Stack {
 
     /// The skylines as polygons, in the order of painting.
     pub fn layers(&self) -> impl Iterator<Item = (Vec<Point>, Colour)> {
-        let y = |level: u16| self.top + self.height * (1.0 - f32::from(level) / f32::from(FULL_LEVEL));
+        let y = |level: u16| self.y_at(level);
         self.colours.iter().enumerate().rev().map(move |(layer, &colour)| {
             let mut outline = vec![[self.edges[0], y(0)]];
             for (level, right) in self.skyline(layer) {

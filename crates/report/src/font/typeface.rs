@@ -3,7 +3,6 @@
 use std::sync::{LazyLock, OnceLock};
 
 use fontdb::{Database, FaceInfo, Style};
-use krilla::text::Font;
 use rustybuzz::ttf_parser::Face;
 
 /// It covers Latin with its accents, Greek and Cyrillic.
@@ -34,12 +33,11 @@ static SYSTEM: LazyLock<Vec<Typeface>> = LazyLock::new(|| {
 });
 
 pub struct Typeface {
-    data: &'static [u8],
+    pub data: &'static [u8],
     /// Its place in a file that holds several.
-    index: u32,
+    pub index: u32,
     pub face: Face<'static>,
     shaper: OnceLock<rustybuzz::Face<'static>>,
-    pdf: OnceLock<Option<Font>>,
 }
 
 impl Typeface {
@@ -47,7 +45,7 @@ impl Typeface {
     fn new(data: &'static [u8], index: u32) -> Option<Self> {
         let face = Face::parse(data, index).ok()?;
         let has_outlines = face.tables().glyf.is_some() || face.tables().cff.is_some();
-        has_outlines.then(|| Self { data, index, face, shaper: OnceLock::new(), pdf: OnceLock::new() })
+        has_outlines.then(|| Self { data, index, face, shaper: OnceLock::new() })
     }
 
     /// The first font that has the character; failing that, Noto Sans draws an empty box.
@@ -67,9 +65,5 @@ impl Typeface {
 
     pub fn shaper(&self) -> &rustybuzz::Face<'static> {
         self.shaper.get_or_init(|| rustybuzz::Face::from_face(self.face.clone()))
-    }
-
-    pub fn for_pdf(&self) -> Option<Font> {
-        self.pdf.get_or_init(|| Font::new(self.data.into(), self.index)).clone()
     }
 }

@@ -1,79 +1,115 @@
-//! Draws a scene with tiny-skia, which smooths lines, markers and text. Rectangles and cells are whole
-//! pixels, and are set directly.
+//! Draws a scene in pixels, a strip of rows at a time.
+//!
+//! A whole canvas would be 10 MB, and paging that in costs more than drawing on it. So the shapes first become
+//! [`Mark`]s, which are listed under the strips that they touch, and each strip is painted while it is in the cache.
 
-use rustybuzz::ttf_parser::{GlyphId, OutlineBuilder};
-use tiny_skia::{FillRule, LineCap, LineJoin, Mask, Paint, PathBuilder, PixmapMut, Stroke, Transform};
+mod stamp;
+mod stroke;
 
-use crate::colour::Colour;
+use std::{ops::Range, sync::Arc};
+
+use self::{stamp::Stamp, stroke::Stroke};
+use crate::colour::{Colour, WHITE};
 use crate::font;
-use crate::scene::{Cells, Marker, Point, Rect, Scene, Shape, Stack, Text};
+use crate::scene::{Cells, Point, Rect, Scene, Shape, Stack, Text};
 
 const PIXELS_PER_POINT: f32 = 300.0 / 72.0;
-/// A poster-sized figure gets a lower resolution, to bound memory.
+/// A poster-sized figure gets a lower resolution, so that viewers can open it.
 const MAX_PIXELS: f32 = 24e6;
+/// 200 kB at a journal's full width.
+const STRIP_ROWS: usize = 32;
 
-#[derive(Default)]
-pub struct Canvas {
+/// Red, green and blue.
+pub type Pixel = [u8; 3];
+/// Columns and rows.
+type Area = [Range<usize>; 2];
+
+/// A shape, placed on the pixels.
+#[derive(Clone)]
+enum Mark<'a> {
+    Rect(Area, Colour),
+    Cells(Area, &'a Cells),
+    /// With the column and row of its origin.
+    Stamp(Arc<Stamp>, [isize; 2], Colour),
+    Stroke(Arc<Stroke>, Colour),
+}
+
+/// A scene that is ready to be painted.
+pub struct Raster<'a> {
     pub width: usize,
     pub height: usize,
     /// Pixels per point.
     pub scale: f32,
-    /// Opaque RGBA.
-    pub pixels: Vec<[u8; 4]>,
+    /// For each strip, in the order of painting.
+    marks: Vec<Vec<Mark<'a>>>,
 }
 
-impl Canvas {
-    /// Replaces the content with the scene.
-    pub fn draw(&mut self, scene: &Scene) {
-        self.scale = PIXELS_PER_POINT.min((MAX_PIXELS / (scene.width * scene.height)).sqrt());
-        self.width = (scene.width * self.scale).round() as usize;
-        self.height = (scene.height * self.scale).round() as usize;
-        self.pixels.clear();
-        self.pixels.resize(self.width * self.height, [u8::MAX; 4]);
+impl<'a> Raster<'a> {
+    pub fn new(scene: &'a Scene) -> Self {
+        let scale = PIXELS_PER_POINT.min((MAX_PIXELS / (scene.width * scene.height)).sqrt());
+        let [width, height] = [scene.width, scene.height].map(|length| (length * scale).round() as usize);
+        let mut raster = Self { width, height, scale, marks: vec![Vec::new(); height.div_ceil(STRIP_ROWS)] };
         for shape in &scene.shapes {
             match shape {
-                Shape::Rect(rect, colour) => self.rect(*rect, *colour),
-                Shape::Line { points, width, colour } => self.line(points, *width, *colour),
+                Shape::Rect(rect, colour) => raster.rect(*rect, *colour),
+                Shape::Line { points, width, colour } => raster.line(points, *width, *colour),
                 Shape::Markers { points, marker, radius, colour } => {
-                    self.markers(points, *marker, *radius, *colour)
+                    let stamp = Stamp::of_marker(*marker, radius * scale);
+                    points.iter().for_each(|&point| raster.stamp(&stamp, point, *colour));
                 }
-                Shape::Stack(stack) => self.stack(stack),
-                Shape::Cells(cells) => self.cells(cells),
-                Shape::Text(text) => self.text(text),
+                Shape::Stack(stack) => raster.stack(stack),
+                Shape::Cells(cells) => raster.add_in(cells.area, |area| Mark::Cells(area, cells)),
+                Shape::Text(text) => raster.text(text),
             }
         }
+        raster
     }
 
-    fn pixmap(&mut self) -> PixmapMut<'_> {
-        PixmapMut::from_bytes(self.pixels.as_flattened_mut(), self.width as u32, self.height as u32)
-            .expect("the pixels fill the canvas")
+    /// Shows `take` the pixels of each strip, from the top.
+    pub fn paint<E>(&self, mut take: impl FnMut(&[Pixel]) -> Result<(), E>) -> Result<(), E> {
+        let mut pixels = vec![WHITE.0; self.width * STRIP_ROWS];
+        for (top, marks) in (0..).step_by(STRIP_ROWS).zip(&self.marks) {
+            let rows = top..self.height.min(top + STRIP_ROWS);
+            let mut strip = Strip { pixels: &mut pixels[..self.width * rows.len()], width: self.width, rows };
+            strip.pixels.as_flattened_mut().fill(u8::MAX);
+            for mark in marks {
+                match mark {
+                    Mark::Rect(area, colour) => strip.rect(area, *colour),
+                    Mark::Cells(area, cells) => strip.cells(area, cells),
+                    Mark::Stamp(stamp, origin, colour) => stamp.paint(&mut strip, *origin, *colour),
+                    Mark::Stroke(stroke, colour) => stroke.paint(&mut strip, *colour),
+                }
+            }
+            take(strip.pixels)?;
+        }
+        Ok(())
     }
 
-    /// Takes a path in points.
-    fn fill(&mut self, path: PathBuilder, transform: Transform, paint: &Paint) {
-        let transform = transform.post_scale(self.scale, self.scale);
-        // tiny-skia logs a warning for a path without area, such as an empty layer.
-        if let Some(path) =
-            path.finish().filter(|path| path.bounds().width().min(path.bounds().height()) > 1e-3)
-        {
-            self.pixmap().fill_path(&path, paint, FillRule::Winding, transform, None);
+    fn add(&mut self, rows: Range<isize>, mark: Mark<'a>) {
+        let [top, bottom] = [rows.start, rows.end].map(|row| row.clamp(0, self.height as isize) as usize);
+        for marks in self.marks.iter_mut().take(bottom.div_ceil(STRIP_ROWS)).skip(top / STRIP_ROWS) {
+            marks.push(mark.clone());
         }
     }
 
-    /// The columns and rows of pixels whose centres lie in an area.
-    fn snap(&self, area: Rect) -> [std::ops::Range<usize>; 2] {
+    /// Adds a mark on the pixels whose centres lie in an area.
+    fn add_in(&mut self, area: Rect, mark: impl FnOnce(Area) -> Mark<'a>) {
         let snap = |length: f32, limit: usize| ((length * self.scale + 0.5) as usize).min(limit);
-        [
-            snap(area.x, self.width)..snap(area.right(), self.width),
-            snap(area.y, self.height)..snap(area.bottom(), self.height),
-        ]
+        let columns = snap(area.x, self.width)..snap(area.right(), self.width);
+        let rows = snap(area.y, self.height)..snap(area.bottom(), self.height);
+        if !columns.is_empty() && !rows.is_empty() {
+            self.add(rows.start as isize..rows.end as isize, mark([columns, rows]));
+        }
     }
 
-    fn rect(&mut self, area: Rect, Colour([red, green, blue]): Colour) {
-        let [columns, rows] = self.snap(area);
-        for row in rows.filter(|_| !columns.is_empty()) {
-            self.pixels[row * self.width..][columns.clone()].fill([red, green, blue, u8::MAX]);
-        }
+    fn rect(&mut self, area: Rect, colour: Colour) {
+        self.add_in(area, |area| Mark::Rect(area, colour));
+    }
+
+    /// At the nearest pixel.
+    fn stamp(&mut self, stamp: &Arc<Stamp>, at: Point, colour: Colour) {
+        let [x, y] = at.map(|length| (length * self.scale).round() as i32 as isize);
+        self.add(stamp.rows(y), Mark::Stamp(Arc::clone(stamp), [x, y], colour));
     }
 
     fn line(&mut self, points: &[Point], width: f32, colour: Colour) {
@@ -84,118 +120,100 @@ impl Canvas {
                 let (x, y) = (x0.min(x1) - width / 2.0, y0.min(y1) - width / 2.0);
                 self.rect(Rect::new(x, y, (x1 - x0).abs() + width, (y1 - y0).abs() + width), colour);
             }
-        } else if let Some(path) = polyline(points.iter().copied()).finish() {
-            let stroke =
-                Stroke { width, line_cap: LineCap::Round, line_join: LineJoin::Round, ..Stroke::default() };
-            let transform = Transform::from_scale(self.scale, self.scale);
-            self.pixmap().stroke_path(&path, &paint(colour), &stroke, transform, None);
-        }
-    }
-
-    /// Stamps one mask. Filling each marker by itself took 15 ms more for 376 samples, 2% of their whole run.
-    fn markers(&mut self, points: &[Point], marker: Marker, radius: f32, colour: Colour) {
-        let radius = radius * self.scale;
-        let mut path = polyline(marker.corners(radius));
-        if marker == Marker::Circle {
-            path.push_circle(0.0, 0.0, radius);
-        }
-        let centre = (1.5 * radius).ceil() + 1.0;
-        let side = 2 * centre as usize;
-        let Some((path, mut mask)) = path.finish().zip(Mask::new(side as u32, side as u32)) else { return };
-        mask.fill_path(&path, FillRule::Winding, true, Transform::from_translate(centre, centre));
-        let covered = mask.data().iter().enumerate().filter(|(_, coverage)| **coverage > 0);
-        let covered: Vec<_> =
-            covered.map(|(at, &coverage)| (at % side, at / side, u16::from(coverage))).collect();
-        for point in points {
-            let [left, top] = point.map(|c| (c * self.scale - centre).round() as isize);
-            for &(dx, dy, over) in &covered {
-                let (x, y) = (dx.wrapping_add_signed(left), dy.wrapping_add_signed(top));
-                if x < self.width && y < self.height {
-                    for (old, new) in self.pixels[y * self.width + x].iter_mut().zip(colour.0) {
-                        *old = ((u16::from(new) * over + u16::from(*old) * (255 - over)) / 255) as u8;
-                    }
-                }
-            }
+        } else {
+            let points = points.iter().map(|point| point.map(|length| length * self.scale));
+            let stroke = Stroke::new(points.collect(), width * self.scale);
+            self.add(stroke.rows(), Mark::Stroke(Arc::new(stroke), colour));
         }
     }
 
     fn stack(&mut self, stack: &Stack) {
         self.rect(stack.area(), stack.background);
-        for (outline, colour) in stack.layers() {
-            self.fill(
-                polyline(outline),
-                Transform::identity(),
-                &Paint { anti_alias: false, ..paint(colour) },
-            );
-        }
-    }
-
-    fn cells(&mut self, cells: &Cells) {
-        let [columns, rows] = self.snap(cells.area);
-        let cell_of =
-            |pixel: usize, n_pixels: usize, n_cells: usize| (2 * pixel + 1) * n_cells / (2 * n_pixels);
-        let sources: Vec<_> =
-            (0..columns.len()).map(|x| cell_of(x, columns.len(), cells.n_columns)).collect();
-        for (y, row) in rows.clone().enumerate() {
-            let indices = &cells.indices[cell_of(y, rows.len(), cells.n_rows()) * cells.n_columns..];
-            for (pixel, &source) in self.pixels[row * self.width + columns.start..].iter_mut().zip(&sources) {
-                pixel[..3].copy_from_slice(&cells.palette[usize::from(indices[source])].0);
+        for (bar, &[left, right]) in stack.levels.chunks(stack.colours.len()).zip(stack.edges.array_windows())
+        {
+            let mut bottom = stack.y_at(0);
+            for (&level, &colour) in bar.iter().zip(&stack.colours) {
+                let top = stack.y_at(level);
+                self.rect(Rect::new(left, top, right - left, bottom - top), colour);
+                bottom = top;
             }
         }
     }
 
     fn text(&mut self, text: &Text) {
-        let [x, y] = text.start();
-        let mut baseline =
-            Transform::from_translate(x, y).pre_rotate(-text.degrees).pre_scale(text.size, -text.size);
+        let ([x, y], (sin, cos)) = (text.start(), text.degrees.to_radians().sin_cos());
+        let mut pen = 0.0;
         for run in font::runs(&text.content) {
-            let unit = run.typeface.in_ems(1);
             for glyph in run.glyphs {
-                let mut outline = Outline(PathBuilder::new());
-                run.typeface.face.outline_glyph(GlyphId(glyph.id), &mut outline);
-                let place = baseline.pre_translate(glyph.offset[0], glyph.offset[1]).pre_scale(unit, unit);
-                self.fill(outline.0, place, &paint(text.colour));
-                baseline = baseline.pre_translate(glyph.advance, 0.0);
+                let stamp = Stamp::of_glyph(run.typeface, glyph.id, text.size * self.scale, text.degrees);
+                let [along, up] = [pen + glyph.offset[0], glyph.offset[1]].map(|ems| ems * text.size);
+                self.stamp(&stamp, [x + along * cos - up * sin, y - along * sin - up * cos], text.colour);
+                pen += glyph.advance;
             }
         }
     }
 }
 
-fn paint(Colour([red, green, blue]): Colour) -> Paint<'static> {
-    let mut paint = Paint::default();
-    paint.set_color_rgba8(red, green, blue, u8::MAX);
-    paint
+/// Some rows of the picture.
+struct Strip<'a> {
+    pixels: &'a mut [Pixel],
+    width: usize,
+    rows: Range<usize>,
 }
 
-fn polyline(points: impl IntoIterator<Item = Point>) -> PathBuilder {
-    let mut path = PathBuilder::new();
-    for [x, y] in points {
-        if path.is_empty() { path.move_to(x, y) } else { path.line_to(x, y) }
-    }
-    path
-}
-
-struct Outline(PathBuilder);
-
-impl OutlineBuilder for Outline {
-    fn move_to(&mut self, x: f32, y: f32) {
-        self.0.move_to(x, y);
+impl Strip<'_> {
+    /// Those of the `rows` that it has.
+    fn among(&self, rows: &Range<usize>) -> Range<usize> {
+        rows.start.max(self.rows.start)..rows.end.min(self.rows.end)
     }
 
-    fn line_to(&mut self, x: f32, y: f32) {
-        self.0.line_to(x, y);
+    fn place(&self, row: usize, columns: &Range<usize>) -> Range<usize> {
+        let start = (row - self.rows.start) * self.width;
+        start + columns.start..start + columns.end
     }
 
-    fn quad_to(&mut self, x1: f32, y1: f32, x: f32, y: f32) {
-        self.0.quad_to(x1, y1, x, y);
+    fn rect(&mut self, [columns, rows]: &Area, colour: Colour) {
+        let rows = self.among(rows);
+        let first = self.place(rows.start, columns);
+        self.pixels[first.clone()].fill(colour.0);
+        for row in rows.skip(1) {
+            let start = self.place(row, columns).start;
+            match columns.len() {
+                1 => self.pixels[start] = colour.0,
+                _ => self.pixels.copy_within(first.clone(), start),
+            }
+        }
     }
 
-    fn curve_to(&mut self, x1: f32, y1: f32, x2: f32, y2: f32, x: f32, y: f32) {
-        self.0.cubic_to(x1, y1, x2, y2, x, y);
+    fn cells(&mut self, [columns, rows]: &Area, cells: &Cells) {
+        let cell_of = |pixel: usize, pixels: &Range<usize>, n_cells: usize| {
+            (2 * (pixel - pixels.start) + 1) * n_cells / (2 * pixels.len())
+        };
+        let sources = Vec::from_iter(columns.clone().map(|x| cell_of(x, columns, cells.n_columns)));
+        let mut last: Option<(usize, Range<usize>)> = None;
+        for row in self.among(rows) {
+            let (source, place) = (cell_of(row, rows, cells.n_rows()), self.place(row, columns));
+            match last.filter(|(before, _)| *before == source) {
+                Some((_, above)) => self.pixels.copy_within(above, place.start),
+                None => {
+                    let indices = &cells.indices[source * cells.n_columns..];
+                    for (pixel, &source) in self.pixels[place.clone()].iter_mut().zip(&sources) {
+                        *pixel = cells.palette[usize::from(indices[source])].0;
+                    }
+                }
+            }
+            last = Some((source, place));
+        }
     }
 
-    fn close(&mut self) {
-        self.0.close();
+    /// Covers a part of one pixel, out of 255. One outside the strip is passed over.
+    fn blend(&mut self, [x, y]: [isize; 2], coverage: u8, colour: Colour) {
+        let (x, y, over) = (x as usize, y as usize, u16::from(coverage));
+        if x < self.width && self.rows.contains(&y) {
+            for (old, new) in self.pixels[(y - self.rows.start) * self.width + x].iter_mut().zip(colour.0) {
+                *old = ((u16::from(new) * over + u16::from(*old) * (255 - over)) / 255) as u8;
+            }
+        }
     }
 }
 
@@ -208,20 +226,22 @@ mod tests {
 
     use super::*;
     use crate::colour::{BLANK, INK};
-    use crate::scene::Anchor;
+    use crate::scene::{Anchor, Marker};
 
-    fn drawn(fill: impl FnOnce(&mut Scene)) -> Canvas {
-        let mut scene = Scene { height: 72.0, ..Scene::new(72.0) };
+    fn drawn(fill: impl FnOnce(&mut Scene)) -> Vec<Pixel> {
+        let (mut scene, mut pixels) = (Scene { height: 72.0, ..Scene::new(72.0) }, Vec::new());
         fill(&mut scene);
-        let mut canvas = Canvas::default();
-        canvas.draw(&scene);
-        canvas
+        let Ok(()) = Raster::new(&scene).paint(|strip| {
+            pixels.extend_from_slice(strip);
+            Ok::<_, std::convert::Infallible>(())
+        });
+        pixels
     }
 
     /// In square points.
-    fn inked_area(canvas: &Canvas) -> f32 {
-        let ink: f32 = canvas.pixels.iter().map(|pixel| f32::from(255 - pixel[0])).sum();
-        ink / f32::from(255 - INK.0[0]) / canvas.scale.powi(2)
+    fn inked_area(pixels: &[Pixel]) -> f32 {
+        let ink: f32 = pixels.iter().map(|pixel| f32::from(255 - pixel[0])).sum();
+        ink / f32::from(255 - INK.0[0]) / PIXELS_PER_POINT.powi(2)
     }
 
     #[test]
@@ -249,7 +269,7 @@ mod tests {
                 }
             }
         });
-        assert!(drawn(|scene| scene.shapes.push(Shape::Stack(stack))).pixels == painted.pixels);
+        assert!(drawn(|scene| scene.shapes.push(Shape::Stack(stack))) == painted);
     }
 
     #[test]
@@ -258,6 +278,25 @@ mod tests {
         assert!((inked_area(&line) - (100.0 + TAU / 2.0)).abs() < 2.0);
         let disc = drawn(|scene| scene.markers([[30.0, 30.0]], Marker::Circle, 4.0, INK));
         assert!((inked_area(&disc) - 8.0 * TAU).abs() < 1.0);
+    }
+
+    #[test]
+    fn a_line_in_many_pieces_is_the_whole_line() {
+        let pieces = (0..=40).map(|step| [10.0 + step as f32 * 0.75, 10.0 + step as f32]);
+        let whole = drawn(|scene| scene.line([[10.0, 10.0], [40.0, 50.0]], 1.0, INK));
+        let pixels = drawn(|scene| scene.line(pieces, 1.0, INK));
+        assert!(pixels.iter().zip(&whole).all(|(a, b)| a[0].abs_diff(b[0]) <= 1));
+    }
+
+    #[test]
+    fn turned_text_has_the_ink_of_level_text() {
+        let area = |degrees| {
+            inked_area(&drawn(|scene| {
+                _ = scene.text([36.0, 36.0], "Ancestry", 9.0, Anchor::Middle).turned(degrees)
+            }))
+        };
+        assert!(area(0.0) > 40.0);
+        assert!([45.0, 90.0].iter().all(|&degrees| (area(degrees) / area(0.0) - 1.0).abs() < 0.05));
     }
 
     #[test]
