@@ -55,7 +55,12 @@ pub fn fit(config: &Config, execution: &Execution) -> Result<Results> {
     let keep_model = |frequencies: &mut FrequencyStream| {
         let mut bytes = Vec::new();
         let mut writer = model::Writer::new(&mut bytes, &frequencies.header, frequencies.variants())?;
-        frequencies.for_each(false, |_, wave, pools| Ok(writer.write(&wave.means, pools)?))?;
+        let per_variant = frequencies.header.per_variant();
+        frequencies.map(
+            false,
+            |_, wave, pools| model::Encoded::new(&wave.means, pools, per_variant),
+            |encoded| Ok(writer.write(&encoded)?),
+        )?;
         writer.finish()?;
         models.push(Arc::new(Model::parse(bytes)?));
         Ok(())

@@ -4,6 +4,7 @@ use std::{io::Write, path::Path};
 
 use anyhow::Result;
 use cohort::dropped::{self, Cause};
+use rayon::prelude::*;
 use report::Run;
 
 use crate::output::{Destination, OutputFolder};
@@ -22,7 +23,7 @@ pub fn draw(out: &OutputFolder, mut run: Run, warnings: Vec<String>) -> Result<(
     let narrative = run.narrative();
     narrative.warnings.retain(|note| !warnings.contains(note));
     narrative.warnings.splice(0..0, warnings);
-    run.draw().iter().try_for_each(|file| stage(out, file))
+    run.draw().par_iter().try_for_each(|file| stage(out, file))
 }
 
 fn stage(out: &OutputFolder, file: &report::File) -> Result<()> {

@@ -24,6 +24,12 @@ pub fn write(
     config: &Config,
     results: &Results,
 ) -> Result<()> {
+    let (drawn, tabled) =
+        rayon::join(|| figures::write(out, destination, config, results), || write_tables(out, results));
+    tabled.and(drawn)
+}
+
+fn write_tables(out: &OutputFolder, results: &Results) -> Result<()> {
     let cohort = &results.cohort;
     for fit in &results.fits {
         ancestry_files::write(out, cohort, &fit.estimate.assessment)?;
@@ -37,6 +43,5 @@ pub fn write(
         .diagnostics
         .iter()
         .try_for_each(|diagnostics| diagnostic_files::write(out, diagnostics, cohort))?;
-    pong::write(cohort, &results.fits, out)?;
-    figures::write(out, destination, config, results)
+    pong::write(cohort, &results.fits, out)
 }

@@ -1,5 +1,15 @@
 //! The rows of ADMIXTURE's `.Q` and `.P` files: proportions with six decimals, between single spaces.
 
+/// The three digits of each number below 1,000.
+const DIGITS: [[u8; 3]; 1000] = {
+    let (mut digits, mut n) = ([[0; 3]; 1000], 0);
+    while n < 1000 {
+        digits[n] = [b'0' + (n / 100) as u8, b'0' + (n / 10 % 10) as u8, b'0' + (n % 10) as u8];
+        n += 1;
+    }
+    digits
+};
+
 /// Appends one row, with its newline. Values are from 0 to 1, or NaN.
 pub fn push_row(text: &mut Vec<u8>, values: impl IntoIterator<Item = f64>) {
     for value in values {
@@ -12,23 +22,15 @@ pub fn push_row(text: &mut Vec<u8>, values: impl IntoIterator<Item = f64>) {
 
 /// Appends a value from 0 to 1 with six decimals. `.P` holds millions, on which `write!` would take
 /// longer than a pass of the fit.
+#[inline]
 pub fn push_proportion(text: &mut Vec<u8>, value: f64) {
     if value.is_nan() {
         return text.extend(b"NaN");
     }
     debug_assert!((0.0..=1.0).contains(&value));
-    let millionths = (value * 1e6 + 0.5) as u32;
-    let digit = |place: u32| b'0' + (millionths / place % 10) as u8;
-    text.extend([
-        digit(1_000_000),
-        b'.',
-        digit(100_000),
-        digit(10_000),
-        digit(1000),
-        digit(100),
-        digit(10),
-        digit(1),
-    ]);
+    let millionths = ((value * 1e6 + 0.5) as u32).min(1_000_000) as usize;
+    let ([a, b, c], [d, e, f]) = (DIGITS[millionths / 1000 % 1000], DIGITS[millionths % 1000]);
+    text.extend_from_slice(&[b'0' + u8::from(millionths == 1_000_000), b'.', a, b, c, d, e, f]);
 }
 
 #[cfg(test)]

@@ -26,6 +26,8 @@ use crate::{
 };
 
 const MAGIC: &str = "driftmix model ";
+/// The list of variants is written in pieces of about this size.
+const TEXT_BYTES: usize = 1 << 18;
 const SCALE: f32 = u16::MAX as f32;
 
 /// Why a model cannot be read.
@@ -115,49 +117,59 @@ impl Header {
     }
 }
 
+/// The frequencies of some variants and their pools' numbers, as the file has them.
+pub struct Encoded(Vec<u8>);
+
+impl Encoded {
+    /// Takes `per_variant` frequencies for each variant.
+    pub fn new(frequencies: &[f32], pools: &[f32], per_variant: usize) -> Self {
+        // Adding 2²³ rounds to an integer in the low bits, in a loop that vectorises.
+        let encode =
+            |value: &f32| ((value.clamp(0.0, 1.0) * SCALE + 8_388_608.0).to_bits() as u16).to_le_bytes();
+        let [frequencies, pools] =
+            [frequencies, pools].map(|values| Vec::from_iter(values.iter().map(encode)));
+        let per_pool = pools.len() * per_variant / frequencies.len().max(1);
+        let mut values = Vec::with_capacity(frequencies.len() + pools.len());
+        for (variant, frequencies) in frequencies.chunks_exact(per_variant).enumerate() {
+            values.extend_from_slice(frequencies);
+            values.extend_from_slice(&pools[variant * per_pool..][..per_pool]);
+        }
+        Self(values.into_flattened())
+    }
+}
+
 /// Streams a model out.
 pub struct Writer<W> {
     out: W,
     hash: Xxh3,
-    buffer: Vec<u8>,
-    per_variant: usize,
 }
 
 impl<W: Write> Writer<W> {
     /// Writes all that precedes the frequencies.
     pub fn new<'a>(out: W, header: &Header, variants: impl Iterator<Item = Variant<'a>>) -> io::Result<Self> {
-        let mut writer =
-            Self { out, hash: Xxh3::new(), buffer: Vec::new(), per_variant: header.per_variant() };
+        let mut writer = Self { out, hash: Xxh3::new() };
         let version = if header.pools.is_some() { 2 } else { 1 };
-        writeln!(writer.buffer, "{MAGIC}{version}\n{}", serde_json::to_string(header)?)?;
+        let mut text = format!("{MAGIC}{version}\n{}\n", serde_json::to_string(header)?).into_bytes();
         for Variant { chrom, pos, id, reference, alternate } in variants {
-            write!(writer.buffer, "{chrom}\t{pos}")?;
+            text.extend_from_slice(chrom.as_bytes());
+            write!(text, "\t{pos}")?;
             for field in [id, reference, alternate] {
-                writer.buffer.push(b'\t');
-                writer.buffer.extend_from_slice(field.as_bytes());
+                text.push(b'\t');
+                text.extend_from_slice(field.as_bytes());
             }
-            writer.buffer.push(b'\n');
+            text.push(b'\n');
+            if text.len() >= TEXT_BYTES {
+                writer.put(&text)?;
+                text.clear();
+            }
         }
-        writer.drain()?;
+        writer.put(&text)?;
         Ok(writer)
     }
 
-    /// Appends the frequencies of some variants, and their pools' numbers.
-    pub fn write(&mut self, frequencies: &[f32], pools: &[f32]) -> io::Result<()> {
-        self.buffer.resize(2 * (frequencies.len() + pools.len()), 0);
-        let per_pool = pools.len() * self.per_variant / frequencies.len().max(1);
-        let mut rest = self.buffer.as_chunks_mut().0;
-        for (variant, frequencies) in frequencies.chunks_exact(self.per_variant).enumerate() {
-            for values in [frequencies, &pools[variant * per_pool..][..per_pool]] {
-                for (bytes, value) in
-                    rest.split_off_mut(..values.len()).expect("there is room").iter_mut().zip(values)
-                {
-                    // Adding 2²³ rounds to an integer in the low bits, in a loop that vectorises.
-                    *bytes = ((value.clamp(0.0, 1.0) * SCALE + 8_388_608.0).to_bits() as u16).to_le_bytes();
-                }
-            }
-        }
-        self.drain()
+    /// Appends the next variants' numbers.
+    pub fn write(&mut self, Encoded(bytes): &Encoded) -> io::Result<()> {
+        self.put(bytes)
     }
 
     /// Writes the hash, and flushes.
@@ -166,11 +178,9 @@ impl<W: Write> Writer<W> {
         self.out.flush()
     }
 
-    fn drain(&mut self) -> io::Result<()> {
-        self.hash.update(&self.buffer);
-        self.out.write_all(&self.buffer)?;
-        self.buffer.clear();
-        Ok(())
+    fn put(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.hash.update(bytes);
+        self.out.write_all(bytes)
     }
 }
 
@@ -285,7 +295,7 @@ mod tests {
         assert_eq!(["I0001", "I0002"].map(|id| model.header.fitted_samples.contains(id)), [true, false]);
         let mut written = Vec::new();
         let mut writer = Writer::new(&mut written, &model.header, model.variants.iter()).unwrap();
-        writer.write(&frequencies, &[]).unwrap();
+        writer.write(&Encoded::new(&frequencies, &[], model.header.per_variant())).unwrap();
         writer.finish().unwrap();
         assert_eq!(written, version_1());
     }
@@ -311,7 +321,7 @@ mod tests {
         assert_eq!(model.header.pools.as_ref().unwrap().members[&hash_id("I0001")], (0, 0.5));
         let mut written = Vec::new();
         let mut writer = Writer::new(&mut written, &model.header, model.variants.iter()).unwrap();
-        writer.write(&[0.0, 1.0], &[0.2, 0.8, 0.8, 0.2]).unwrap();
+        writer.write(&Encoded::new(&[0.0, 1.0], &[0.2, 0.8, 0.8, 0.2], model.header.per_variant())).unwrap();
         writer.finish().unwrap();
         assert_eq!(written, bytes);
     }

@@ -4,9 +4,8 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use cohort::Cohort;
-use dystruct::{BLOCK_LOCI, FLOOR, task::Exported};
+use dystruct::{FLOOR, task::Exported};
 use formats::{admixture, cell::text_cell, model};
-use rayon::prelude::*;
 
 use crate::{global::FrequencyStream, output::OutputFolder};
 
@@ -15,21 +14,19 @@ pub fn write(out: &OutputFolder, frequencies: &mut FrequencyStream, with_traject
     let rows = Rows { cohort: frequencies.cohort, header: frequencies.header.clone() };
     let (k, per_variant) = (rows.header.k, rows.header.per_variant());
     let cannot_write = || format!("{}: cannot write the frequencies of K = {k}", out.path().display());
-    let mut model =
-        model::Writer::new(out.create(&format!("K{k}.model"))?, &rows.header, frequencies.variants())
-            .with_context(cannot_write)?;
-    let mut p = out.create(&format!("K{k}.P"))?;
+    let (model_file, mut p) = (out.create(&format!("K{k}.model"))?, out.create(&format!("K{k}.P"))?);
     let mut trajectories =
         with_trajectories.then(|| out.create(&format!("K{k}.trajectories.tsv"))).transpose()?;
-    frequencies.for_each(with_trajectories, |first, wave, pools| {
-        let blocks = wave.means.par_chunks(BLOCK_LOCI * per_variant).enumerate();
-        let texts = blocks.map(|(block, means)| rows.p_rows(first + block * BLOCK_LOCI, means));
-        let (saved, listed) = rayon::join(
-            || model.write(&wave.means, pools),
-            || texts.collect::<Vec<_>>().iter().try_for_each(|text| p.write_all(text)),
-        );
-        let traced = trajectories.as_mut().map_or(Ok(()), |file| rows.write_trajectories(file, first, wave));
-        saved.and(listed).and(traced).with_context(cannot_write)
+    let mut model =
+        model::Writer::new(model_file, &rows.header, frequencies.variants()).with_context(cannot_write)?;
+    let format = |first, wave: &Exported, pools: &[f32]| {
+        let encoded = model::Encoded::new(&wave.means, pools, per_variant);
+        (encoded, rows.p_rows(first, &wave.means), with_trajectories.then(|| (first, wave.clone())))
+    };
+    frequencies.map(with_trajectories, format, |(encoded, text, wave)| {
+        let mut traced = trajectories.iter_mut().zip(wave);
+        let traced = traced.try_for_each(|(file, (first, wave))| rows.write_trajectories(file, first, &wave));
+        model.write(&encoded).and(p.write_all(&text)).and(traced).with_context(cannot_write)
     })?;
     let flushed = trajectories.map_or(Ok(()), |mut file| file.flush());
     model.finish().and(p.flush()).and(flushed).with_context(cannot_write)
@@ -46,7 +43,7 @@ impl Rows<'_> {
     /// left out come with the kept one before them, and have their overall frequency.
     fn p_rows(&self, first: usize, means: &[f32]) -> Vec<u8> {
         let (cohort, k) = (self.cohort, self.header.k);
-        let mut text = Vec::new();
+        let mut text = Vec::with_capacity(means.len() / self.header.per_variant() * k * "0.000000 ".len());
         let push_left_out = |text: &mut Vec<u8>, variants: std::ops::Range<usize>| {
             for frequency in &cohort.frequencies[variants] {
                 admixture::push_row(text, std::iter::repeat_n(frequency.clamp(FLOOR, 1.0 - FLOOR), k));

@@ -54,7 +54,7 @@ impl<'a> Stage<'a> {
 
 /// A fit, whose trajectories the backend holds until it is dropped.
 pub(super) struct Fit<'a> {
-    job: &'a Job<'a>,
+    pub job: &'a Job<'a>,
     pub id: FitId,
     drift: DriftVariance,
     /// Whether it has just been resumed, within its stage.

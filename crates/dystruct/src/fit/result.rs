@@ -92,6 +92,11 @@ pub struct Frequencies<'a> {
 }
 
 impl Frequencies<'_> {
+    /// How many fetches keep the backend busy.
+    pub fn n_at_once(&self) -> usize {
+        self.fit.job.backend.in_flight().requests
+    }
+
     /// The pools at the loci of a run of blocks, with number `order[j]` as the `j`th: loci × [`Pools::per_locus`].
     pub fn fetch_pools(&self, blocks: Range<u32>, order: &[usize]) -> Result<Vec<f32>, Error> {
         let members = order.iter().map(|&old| self.pools.members[old].clone()).collect();
