@@ -6,10 +6,11 @@ mod folder;
 pub mod fstats;
 pub mod global;
 pub mod local;
+mod number;
 pub mod project;
 pub mod run_record;
 
 pub use self::{
     destination::Destination,
-    folder::{Command, Kept, OutputFolder},
+    folder::{Blocks, Command, Kept, OutputFolder, Staged},
 };

@@ -2,19 +2,21 @@
 
 use std::ops::Range;
 
+use alloy::BATCH;
 use anyhow::Result;
-use rayon::prelude::*;
 use worker::local::Switch;
 
 use super::results::Results;
 
-/// About the most changes that are held at once: 24 MB. A chromosome with more is read several times.
+/// About the most changes that are held at once: 16 MB. A chromosome with more is read several times.
 const MAX_CHANGES: usize = 2 << 20;
+
+/// The batches that a thread reads at a time.
+const GROUP_BATCHES: usize = 32;
 
 /// A haplotype takes another ancestry.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Change {
-    site: u32,
     /// Twice the person's place among the people, and one more for their second.
     pub haplotype: u32,
     /// The index of the population.
@@ -26,51 +28,68 @@ impl Results {
     pub fn for_each_stretch(
         &self,
         chromosome: usize,
-        mut visit: impl FnMut(Range<usize>, &[Change]) -> Result<()>,
+        mut visit: impl FnMut(Range<usize>, Vec<Change>) -> Result<()>,
     ) -> Result<()> {
-        let (n_sites, batches) =
-            (self.inputs.genome.chromosomes[chromosome].sites.len(), 0..self.inputs.cohort.n_batches());
-        let n_switches =
-            batches.clone().into_par_iter().map(|batch| self.calls.n_switches(batch, chromosome));
+        let n_sites = self.inputs.genome.chromosomes[chromosome].sites.len();
+        let batches = Vec::from_iter(0..self.inputs.cohort.n_batches());
+        let n_switches = batches.iter().map(|&batch| self.calls.n_switches(batch, chromosome));
         let length = n_sites.div_ceil(n_switches.sum::<Result<usize, _>>()?.div_ceil(MAX_CHANGES).max(1));
-        let mut open = Vec::<Change>::new();
+        let (groups, mut open) = (Vec::from_iter(batches.chunks(GROUP_BATCHES)), None);
         for start in (0..n_sites).step_by(length) {
-            let of_batch = |batch| self.changes(batch, chromosome, start..n_sites.min(start + length));
-            let mut changes =
-                batches.clone().into_par_iter().map(of_batch).collect::<Result<Vec<_>>>()?.concat();
-            changes.par_sort_unstable_by_key(|change| change.site);
-            for next in changes.chunk_by(|a, b| a.site == b.site) {
-                open.first()
-                    .map_or(Ok(()), |first| visit(first.site as usize..next[0].site as usize, &open))?;
-                next.clone_into(&mut open);
+            let sites = start..n_sites.min(start + length);
+            let mut by_site = vec![Vec::new(); sites.len()];
+            let read = |batches: &&[usize]| {
+                let mut changes = Vec::new();
+                batches
+                    .iter()
+                    .try_for_each(|&batch| self.add_changes(&mut changes, batch, chromosome, &sites))?;
+                anyhow::Ok(changes)
+            };
+            threads::streamed(&groups, rayon::current_num_threads(), read, |changes| {
+                changes.into_iter().for_each(|(site, change)| by_site[site as usize - start].push(change));
+                Ok(())
+            })?;
+            for (site, changes) in sites.zip(by_site).filter(|(_, changes)| !changes.is_empty()) {
+                open.replace((site, changes))
+                    .map_or(Ok(()), |(first, changes)| visit(first..site, changes))?;
             }
         }
-        open.first().map_or(Ok(()), |first| visit(first.site as usize..n_sites, &open))
+        open.map_or(Ok(()), |(first, changes)| visit(first..n_sites, changes))
     }
 
-    /// Those of a batch at some sites. A window without a site gives way to the next.
-    fn changes(&self, batch: usize, chromosome: usize, sites: Range<usize>) -> Result<Vec<Change>> {
+    /// Appends those of a batch at some sites, each with its site. A window without a site gives way to the next.
+    fn add_changes(
+        &self,
+        changes: &mut Vec<(u32, Change)>,
+        batch: usize,
+        chromosome: usize,
+        sites: &Range<usize>,
+    ) -> Result<()> {
         let cohort = &self.inputs.cohort;
-        let first_person = cohort.people.partition_point(|person| person.batch < batch);
+        let (first_person, mut person_in) =
+            (cohort.people.partition_point(|person| person.batch < batch), [None; BATCH]);
+        (first_person..)
+            .zip(cohort.batch(batch))
+            .for_each(|(nth, person)| person_in[person.lane] = Some(nth));
         let site_of =
             |switch: &Switch| self.sites(chromosome, switch.window as usize..switch.window as usize).start;
-        let (mut changes, mut ancestries) = (Vec::new(), [[None; 2]; alloy::BATCH]);
-        let (switches, people) = (self.calls.switches(batch, chromosome)?, cohort.batch(batch));
-        for at_site in switches.chunk_by(|a, b| site_of(a) == site_of(b)) {
-            let (site, before) = (site_of(&at_site[0]), ancestries);
-            for switch in at_site {
-                ancestries[usize::from(switch.lane)][usize::from(switch.side)] =
-                    Some(switch.population as u8);
-            }
-            for (nth, person) in people.iter().enumerate().filter(|_| sites.contains(&site)) {
-                for (side, now) in ancestries[person.lane].into_iter().enumerate() {
-                    if let Some(population) = now.filter(|_| now != before[person.lane][side]) {
-                        let haplotype = (2 * (first_person + nth) + side) as u32;
-                        changes.push(Change { site: site as u32, haplotype, population });
-                    }
+        let switches = self.calls.switches(batch, chromosome)?;
+        let switches = Vec::from_iter(switches.into_iter().map(|switch| (site_of(&switch), switch)));
+        let seat = |switch: &Switch| 2 * usize::from(switch.lane) + usize::from(switch.side);
+        let (mut before, mut now) = ([None; 2 * BATCH], [0; 2 * BATCH]);
+        for at_site in switches.chunk_by(|a, b| a.0 == b.0) {
+            at_site.iter().for_each(|(_, switch)| now[seat(switch)] = switch.population as u8);
+            for (site, switch) in at_site {
+                let population = now[seat(switch)];
+                let is_new = before[seat(switch)].replace(population) != Some(population);
+                if let Some(person) =
+                    person_in[usize::from(switch.lane)].filter(|_| is_new && sites.contains(site))
+                {
+                    let haplotype = (2 * person + usize::from(switch.side)) as u32;
+                    changes.push((*site as u32, Change { haplotype, population }));
                 }
             }
         }
-        Ok(changes)
+        Ok(())
     }
 }

@@ -3,11 +3,14 @@
 //! Files are staged in a hidden folder. A commit first writes down what it has staged, and then moves the files
 //! in, so that the next run can finish a commit that was killed. [`placing`] says what gives way to what.
 
+mod blocks;
 mod ledger;
 mod lock;
 mod placing;
+mod staged;
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     io::{self, BufWriter, Write},
     os::unix::fs::MetadataExt,
@@ -17,17 +20,23 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use formats::fingerprint::Fingerprint;
-use rayon::prelude::*;
 
-pub use self::placing::{Kept, RUN_RECORD};
+pub use self::{
+    blocks::Blocks,
+    placing::{Kept, RUN_RECORD},
+    staged::Staged,
+};
 use self::{
-    ledger::{Entry, Ledger},
+    ledger::{Entry, Ledger, Receipt},
     lock::Lock,
 };
 
 const STAGING: &str = ".driftmix-staging";
 /// The list of what is staged. Once it exists, the run has succeeded.
 const COMMITTED: &str = ".driftmix-committed";
+
+/// A sync mostly waits, and those that wait together share one flush of the disk.
+const SYNCS_AT_ONCE: usize = 8;
 
 /// A command, and the results that it may write.
 #[derive(Clone, Copy, Debug)]
@@ -49,7 +58,7 @@ pub struct OutputFolder {
     path: PathBuf,
     command: Command,
     inputs: Vec<FileId>,
-    staged: Mutex<Vec<String>>,
+    staged: Mutex<BTreeMap<String, Receipt>>,
     /// What the commit of a killed run moved aside when this run finished it.
     kept: Vec<Kept>,
     lock: Lock,
@@ -100,48 +109,64 @@ impl OutputFolder {
     }
 
     /// Where to write the result `name`, which may lie in a subfolder, until the commit.
-    pub fn stage(&self, name: &str) -> Result<PathBuf> {
+    fn stage(&self, name: &str, receipt: Receipt) -> Result<PathBuf> {
         assert!(ledger::is_inside(name), "a result must lie inside the output folder");
         self.lock.check()?;
         self.check_not_input(name)?;
         let staged = self.staging().join(name);
         placing::create_parent(&staged).with_context(|| self.cannot_write(name))?;
-        self.staged.lock().expect("no holder panics").push(name.to_owned());
+        self.staged.lock().expect("no holder panics").insert(name.to_owned(), receipt);
         Ok(staged)
     }
 
     /// Opens the result `name` for a writer that streams. The caller must flush it.
-    pub fn create(&self, name: &str) -> Result<BufWriter<File>> {
-        let file = File::create(self.stage(name)?).with_context(|| self.cannot_write(name))?;
-        Ok(BufWriter::with_capacity(1 << 16, file))
+    pub fn create(&self, name: &str) -> Result<BufWriter<Staged>> {
+        let receipt = Receipt::default();
+        let file =
+            File::create(self.stage(name, receipt.clone())?).with_context(|| self.cannot_write(name))?;
+        Ok(BufWriter::with_capacity(1 << 16, Staged::new(file, receipt)))
+    }
+
+    /// Opens the result `name` for writers on several threads. The caller must finish it.
+    pub fn create_in_blocks(&self, name: &str) -> Result<Blocks> {
+        let receipt = Receipt::default();
+        Blocks::create(&self.stage(name, receipt.clone())?, receipt).with_context(|| self.cannot_write(name))
     }
 
     /// Stages the result `name` with what `fill` writes.
-    pub fn write(&self, name: &str, fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Result<()> {
+    pub fn write(
+        &self,
+        name: &str,
+        fill: impl FnOnce(&mut BufWriter<Staged>) -> io::Result<()>,
+    ) -> Result<()> {
         let mut writer = self.create(name)?;
         fill(&mut writer).and_then(|()| writer.flush()).with_context(|| self.cannot_write(name))
     }
 
     /// The names of the results so far, sorted.
     pub fn names(&self) -> Vec<String> {
-        let mut names = self.staged.lock().expect("no holder panics").clone();
-        names.sort();
-        names.dedup();
-        names
+        self.staged.lock().expect("no holder panics").keys().cloned().collect()
     }
 
     /// Moves the staged files in, and returns what had to give way to them. Only the files of the same
     /// analysis are replaced: one with the same `description`, whose tables had the same bytes.
     pub fn commit(mut self, description: &str) -> Result<Vec<Kept>> {
-        let describe = |name: String| {
-            let staged = self.staging().join(&name);
+        let describe = |name: &String| {
+            let staged = self.staging().join(name);
             File::open(&staged)
                 .and_then(|file| coordinator::checkpoint::sync(&file))
-                .with_context(|| self.cannot_write(&name))?;
+                .with_context(|| self.cannot_write(name))?;
             let command = self.command.name.to_owned();
-            Ok(Entry { xxh3: ledger::hash(&staged)?, name, command, analysis: String::new() })
+            let signed = self.staged.lock().expect("no holder panics")[name].hash();
+            let xxh3 = signed.map_or_else(|| ledger::hash(&staged), Ok)?;
+            anyhow::Ok(Entry { xxh3, name: name.clone(), command, analysis: String::new() })
         };
-        let mut staged = Ledger(self.names().into_par_iter().map(describe).collect::<Result<_>>()?);
+        let entries = Mutex::new(Vec::new());
+        threads::for_each(&self.names(), SYNCS_AT_ONCE, |name| {
+            describe(name).map(|entry| entries.lock().expect("no holder panics").push(entry))
+        })?;
+        let mut staged = Ledger(entries.into_inner().expect("no holder panics"));
+        staged.0.sort();
         let tables = staged.0.iter().filter(|entry| !WITH_COMMAND_LINE.contains(&&*entry.name));
         let analysis =
             Fingerprint::of_values("analysis", tables.map(|entry| &*entry.xxh3).chain([description]));

@@ -2,13 +2,20 @@
 
 use std::{
     fs::{self, File},
-    io::{ErrorKind, Write},
+    io::{ErrorKind, Read, Write},
     path::{Component, Path},
+    sync::{Arc, OnceLock},
 };
 
 use anyhow::{Context, Result};
 use coordinator::checkpoint;
 use formats::fingerprint::Fingerprint;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// A file that many threads write is hashed in blocks of this size,
+pub const BLOCK_BYTES: usize = 1 << 20;
+/// which its hash says by beginning so.
+const IN_BLOCKS: &str = "blocks:";
 
 /// One result.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,17 +71,47 @@ impl Ledger {
 
     /// The entry of the file `name` in `folder`, if that is still as a run wrote it.
     pub fn author(&self, folder: &Path, name: &str) -> Option<&Entry> {
-        let (path, mut entries) =
-            (folder.join(name), self.0.iter().filter(|entry| entry.name == name).peekable());
-        entries.peek()?;
-        let content = path.symlink_metadata().ok()?.is_file().then(|| hash(&path).ok())??;
-        entries.find(|entry| entry.xxh3 == content)
+        let path = folder.join(name);
+        path.symlink_metadata().ok().filter(fs::Metadata::is_file)?;
+        self.0.iter().find(|entry| entry.name == name && has_hash(&path, &entry.xxh3))
     }
 }
 
 /// The hash of a file's content.
 pub fn hash(path: &Path) -> Result<String> {
     Ok(Fingerprint::of_files("result", &[path])?.xxh3)
+}
+
+/// The hash of a file that was written in blocks, from theirs.
+pub fn of_blocks(hashes: impl Iterator<Item = u64>) -> String {
+    format!("{IN_BLOCKS}{}", Fingerprint::of_values("result", hashes.map(u64::to_le_bytes)).xxh3)
+}
+
+/// Whether a file has the content that a hash of either kind was made of.
+pub fn has_hash(path: &Path, expected: &str) -> bool {
+    let in_blocks = || {
+        let (file, mut block, mut hashes) = (File::open(path)?, Vec::new(), Vec::new());
+        while (&file).take(BLOCK_BYTES as u64).read_to_end(&mut block)? > 0 {
+            hashes.push(xxh3_64(&block));
+            block.clear();
+        }
+        Ok(of_blocks(hashes.into_iter()))
+    };
+    if expected.starts_with(IN_BLOCKS) { in_blocks() } else { hash(path) }.is_ok_and(|hash| hash == expected)
+}
+
+/// Where a writer leaves the hash of all that it wrote, which spares reading the file again.
+#[derive(Clone, Default)]
+pub struct Receipt(Arc<OnceLock<String>>);
+
+impl Receipt {
+    pub fn sign(&self, hash: String) {
+        _ = self.0.set(hash);
+    }
+
+    pub fn hash(&self) -> Option<String> {
+        self.0.get().cloned()
+    }
 }
 
 /// Whether the name stays within the folder that it is joined to.

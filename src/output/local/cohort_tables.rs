@@ -7,7 +7,7 @@ use formats::cell::text_cell;
 
 use crate::{
     local::{ChromosomeMeans, Painting, Results, Scan, Test},
-    output::OutputFolder,
+    output::{OutputFolder, number::push_fixed},
 };
 
 /// The name of the autosomes together, where a chromosome's would stand.
@@ -69,19 +69,21 @@ pub fn write_by_chromosome(out: &OutputFolder, results @ Results { inputs, .. }:
         let names: Vec<_> = inputs.populations.iter().map(|name| text_cell(name)).collect();
         writeln!(file, "sample\tchrom\tcm\t{}", names.join("\t"))?;
         let format = |paintings: Vec<Painting>| {
-            let mut rows = Vec::new();
+            let mut rows = String::new();
             for painting in &paintings {
+                let id = text_cell(&painting.person.id);
                 for part in painting.by_chromosome() {
                     let chrom =
                         part.chromosome.map_or(AUTOSOMES, |index| &inputs.genome.chromosomes[index].name);
-                    write!(rows, "{}\t{}\t{:.2}", text_cell(&painting.person.id), text_cell(chrom), part.cm)?;
-                    part.shares.iter().try_for_each(|share| write!(rows, "\t{share:.4}"))?;
-                    writeln!(rows)?;
+                    rows.extend([&*id, "\t", &*text_cell(chrom)]);
+                    push_fixed(&mut rows, part.cm, 2);
+                    part.shares.iter().for_each(|&share| push_fixed(&mut rows, share, 4));
+                    rows.push('\n');
                 }
             }
             Ok(rows)
         };
-        results.map_people(format, |rows| Ok(file.write_all(&rows)?))?;
+        results.map_people(format, |rows| Ok(file.write_all(rows.as_bytes())?))?;
         Ok(file.flush()?)
     };
     write().with_context(|| format!("{}: cannot write", out.path().join(NAME).display()))

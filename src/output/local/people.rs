@@ -11,11 +11,16 @@ use formats::cell::text_cell;
 
 use crate::{
     local::{DatedGroup, Large, Painting, PhaseUse, Results, Tract},
-    output::OutputFolder,
+    output::{
+        OutputFolder,
+        number::{push_fixed, push_whole},
+    },
 };
 
 pub fn write(out: &OutputFolder, results: &Results) -> Result<()> {
     let names: Vec<_> = results.inputs.populations.iter().map(|name| text_cell(name)).collect();
+    let chromosomes =
+        Vec::from_iter(results.inputs.genome.chromosomes.iter().map(|each| text_cell(&each.name)));
     let populations = names.join("\t");
     let mut tables = vec![
         (
@@ -55,15 +60,18 @@ pub fn write(out: &OutputFolder, results: &Results) -> Result<()> {
 
     let push_rows = |rows: &mut [String], painting: &Painting| {
         let id = text_cell(&painting.person.id);
-        for Tract { call, chromosome, bp: [start, end], cm: [from, to] } in
-            painting.tracts.iter().filter(|_| has_tracts)
-        {
-            let (chrom, name) = (text_cell(&chromosome.name), &names[usize::from(call.population)]);
-            let alloy::Tract { haplotype, posterior, .. } = call;
-            writeln!(
-                rows[0],
-                "{id}\t{haplotype}\t{chrom}\t{start}\t{end}\t{from:.5}\t{to:.5}\t{name}\t{posterior:.4}"
-            )?;
+        for Tract { call, bp, cm, .. } in painting.tracts.iter().filter(|_| has_tracts) {
+            let (chrom, name) =
+                (&*chromosomes[call.chromosome as usize], &*names[usize::from(call.population)]);
+            let row = &mut rows[0];
+            row.push_str(&id);
+            push_whole(row, call.haplotype);
+            row.extend(["\t", chrom]);
+            bp.iter().for_each(|&bp| push_whole(row, bp));
+            cm.iter().for_each(|&cm| push_fixed(row, cm, 5));
+            row.extend(["\t", name]);
+            push_fixed(row, call.posterior.into(), 4);
+            row.push('\n');
         }
         writeln!(rows[1], "{id}{}", cells(&painting.shares))?;
         writeln!(rows[2], "{id}\t{}", sample_cells(painting, results))?;

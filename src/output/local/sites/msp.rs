@@ -4,18 +4,19 @@
 //! reads on until a row of the variant's chromosome ends after the variant. One variant that no row passes
 //! would so use up the file, and give all later chromosomes the ancestries of the last row.
 
+mod rows;
+
 use std::collections::HashMap;
 
 use alloy::CallKind;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use cohort::local::Inputs;
-use stripes::push_code;
 
-use super::{headers::population_codes, sink::Sink};
-use crate::{
-    local::{Change, Results},
-    output::OutputFolder,
-};
+use self::rows::Rows;
+use super::headers::population_codes;
+use crate::{local::Results, output::OutputFolder};
+
+const NAME: &str = "ancestry.msp.tsv";
 
 /// The first six columns of the empty rows that go before each painted chromosome. They end after the query's
 /// unpainted variants, which the extractor then skips.
@@ -41,38 +42,6 @@ fn empty_rows(Inputs { query, genome, .. }: &Inputs) -> Vec<Vec<String>> {
     rows
 }
 
-/// The cells of a row, which differ little from those of the row before.
-struct Cells {
-    codes: Vec<u8>,
-    text: Vec<u8>,
-    /// Whether every code has one digit, and so every cell its place.
-    is_even: bool,
-}
-
-impl Cells {
-    fn new(n_people: usize, n_populations: usize) -> Self {
-        Self { codes: vec![0; 2 * n_people], text: b"\t0".repeat(2 * n_people), is_even: n_populations <= 10 }
-    }
-
-    fn apply(&mut self, changes: &[Change]) {
-        if self.is_even {
-            return changes
-                .iter()
-                .for_each(|change| self.text[2 * change.haplotype as usize + 1] = b'0' + change.population);
-        }
-        changes.iter().for_each(|change| self.codes[change.haplotype as usize] = change.population);
-        self.text.clear();
-        for &code in &self.codes {
-            self.text.push(b'\t');
-            push_code(&mut self.text, code);
-        }
-    }
-
-    fn write_row(&self, sink: &mut Sink, place: &str) -> Result<()> {
-        [place.as_bytes(), &self.text, b"\n"].into_iter().try_for_each(|part| sink.write(part))
-    }
-}
-
 pub fn write(out: &OutputFolder, results @ Results { inputs, .. }: &Results) -> Result<()> {
     let (people, chromosomes) = (&inputs.cohort.people, &inputs.genome.chromosomes);
     let haplotypes: String = people.iter().map(|person| format!("\t{0}.0\t{0}.1", person.id)).collect();
@@ -85,18 +54,17 @@ pub fn write(out: &OutputFolder, results @ Results { inputs, .. }: &Results) -> 
     let is_one_chosen = !results.config.selection.chromosomes.is_empty() && chromosomes.len() == 1;
     let empty_rows = if is_phased && !is_one_chosen { empty_rows(inputs) } else { Vec::new() };
 
-    let mut sink = Sink::create(out, "ancestry.msp.tsv", &header)?;
-    let mut cells = Cells::new(people.len(), inputs.populations.len());
+    let unwritable = || format!("{}: cannot write", out.path().join(NAME).display());
+    let mut rows =
+        Rows::new(out.create_in_blocks(NAME)?, &header, 2 * people.len()).with_context(unwritable)?;
     for (index, chromosome) in chromosomes.iter().enumerate() {
         tracing::info!(target: "progress", done = index, total = chromosomes.len(), "chromosomes written");
-        results.for_each_stretch(index, |sites, changes| {
-            // An empty row repeats the row before it, or else the first.
-            if (index, sites.start) == (0, 0) {
-                cells.apply(changes);
+        results.for_each_stretch(index, |sites, mut changes| {
+            for place in empty_rows.get(index).filter(|_| sites.start == 0).into_iter().flatten() {
+                // An empty row repeats the row before it, or else the first.
+                let changes = if index == 0 { std::mem::take(&mut changes) } else { Vec::new() };
+                rows.push(place.clone(), changes).with_context(unwritable)?;
             }
-            let empty = empty_rows.get(index).filter(|_| sites.start == 0);
-            empty.into_iter().flatten().try_for_each(|place| cells.write_row(&mut sink, place))?;
-            cells.apply(changes);
             let (first, end_cm) = (&chromosome.sites[sites.start], chromosome.end_of(&sites).cm);
             let (end, n_markers) =
                 (u64::from(chromosome.last_pos(&sites)) + 1, chromosome.markers_at(sites).len());
@@ -104,8 +72,8 @@ pub fn write(out: &OutputFolder, results @ Results { inputs, .. }: &Results) -> 
                 "{}\t{}\t{end}\t{:.2}\t{end_cm:.2}\t{n_markers}",
                 chromosome.name, first.pos, first.cm
             );
-            cells.write_row(&mut sink, &place)
+            rows.push(place, changes).with_context(unwritable)
         })?;
     }
-    sink.finish()
+    rows.finish().with_context(unwritable)
 }

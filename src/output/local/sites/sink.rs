@@ -1,7 +1,6 @@
 //! An output file that is given its bytes a piece at a time: BGZF blocks if its name ends in `.gz`.
 
 use std::{
-    fs::File,
     io::{BufWriter, Write},
     path::PathBuf,
 };
@@ -9,11 +8,11 @@ use std::{
 use anyhow::{Context, Result};
 use formats::bgzip;
 
-use crate::output::OutputFolder;
+use crate::output::{OutputFolder, Staged};
 
 pub struct Sink {
     path: PathBuf,
-    file: BufWriter<File>,
+    file: BufWriter<Staged>,
     is_compressed: bool,
 }
 
