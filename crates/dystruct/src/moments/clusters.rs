@@ -40,7 +40,27 @@ pub(crate) struct Clusters {
 impl Clusters {
     /// At least `k` of them, if the panel has so many samples.
     pub fn new(panel: &Panel, embedding: &Embedding, k: usize) -> Self {
-        let members: Vec<Weights> = (merge(panel, embedding, k).into_iter())
+        Self::of_samples(panel, embedding, merge(panel, embedding, k))
+    }
+
+    /// The same, each cut into periods. Over a long span few clusters are of one age, and their mean dates hide the drift.
+    pub fn by_period(&self, panel: &Panel, embedding: &Embedding) -> Self {
+        let (dates, mut periods) = (panel.dates(), Vec::new());
+        let span = dates.iter().fold(f64::MIN, |a, &b| a.max(b)) - dates.iter().fold(f64::MAX, |a, &b| a.min(b));
+        let length = PERIOD_GENERATIONS.max(span / MAX_PERIODS);
+        for cluster in &self.each {
+            let mut samples: Vec<usize> = cluster.members.iter().map(|&(sample, _)| sample).collect();
+            samples.sort_by(|&a, &b| dates[a].total_cmp(&dates[b]));
+            while let Some(&first) = samples.first() {
+                let later = samples.split_off(samples.partition_point(|&i| dates[i] <= dates[first] + length));
+                periods.push(std::mem::replace(&mut samples, later));
+            }
+        }
+        Self::of_samples(panel, embedding, periods)
+    }
+
+    fn of_samples(panel: &Panel, embedding: &Embedding, samples: Vec<Vec<usize>>) -> Self {
+        let members: Vec<Weights> = (samples.into_iter())
             .map(|samples| samples.into_iter().map(|sample| (sample, 1.0)).collect())
             .collect();
         let sums = panel.covariances.with(&members).of(&members);

@@ -29,8 +29,8 @@ pub(crate) struct Equation {
     pub directions: Vec<DVector<f64>>,
     /// Each source's squared distance from the plane of the others.
     pub separations: Vec<f64>,
-    /// The most drift that may be taken from each source. By Gershgorin's theorem `H` then stays definite.
-    pub limits: Vec<f64>,
+    /// The most drift that may be taken from each source.
+    limits: Vec<f64>,
     shared_within: Vec<f64>,
 }
 
@@ -52,12 +52,19 @@ fn response(hessian: &DMatrix<f64>) -> DMatrix<f64> {
     response
 }
 
+/// With `D` these on a diagonal, `D·J` has the largest eigenvalue [`MAX_CORRECTION`], so `H − D` is still definite. They are in
+/// proportion to `1 / Σ_l |J_kl|`, so that a weak source does not hold the others back.
+fn limits(response: &DMatrix<f64>) -> Vec<f64> {
+    let roots = response.abs().column_sum().map(|sum| sum.max(1e-9).sqrt().recip());
+    let largest = response.component_mul(&(&roots * roots.transpose())).symmetric_eigenvalues().max();
+    roots.iter().map(|root| MAX_CORRECTION * root * root / largest.max(1e-9)).collect()
+}
+
 impl Equation {
     /// From the covariances between different members of the pools.
     pub fn new(sources: Sources, among_pools: &DMatrix<f64>) -> Self {
         let k = sources.k();
-        let purity = DMatrix::from_fn(k, k, |pool, source| sources.each[pool].purity[source]);
-        let unmixing = purity.try_inverse().unwrap_or_else(|| DMatrix::identity(k, k));
+        let unmixing = sources.purity().try_inverse().unwrap_or_else(|| DMatrix::identity(k, k));
         let gram = &unmixing * among_pools * unmixing.transpose();
         let centring = DMatrix::identity(k, k).add_scalar(-1.0 / k as f64);
         // The direction that leaves the simplex's plane is lifted above the others, and so comes last.
@@ -72,10 +79,7 @@ impl Equation {
         Self {
             directions: order[..k - 1].iter().map(|&axis| eigen.eigenvectors.column(axis).into()).collect(),
             separations: response.diagonal().iter().map(|&entry| reciprocal(entry)).collect(),
-            limits: response
-                .column_iter()
-                .map(|column| MAX_CORRECTION * reciprocal(column.abs().sum()))
-                .collect(),
+            limits: limits(&response),
             shared_within: sources.each.iter().map(|source| source.shared_within()).collect(),
             sources,
             unmixing,

@@ -106,7 +106,8 @@ impl<'a> Study<'a> {
 
     fn survey<'s>(&'s self, k: usize, ne: Option<&'s [f64]>) -> Survey<'s> {
         let Self { design, panel, embedding, .. } = self;
-        Survey { design, panel, embedding, clusters: Clusters::new(panel, embedding, k), ne }
+        let clusters = Clusters::new(panel, embedding, k);
+        Survey { design, panel, embedding, periods: clusters.by_period(panel, embedding), clusters, ne }
     }
 
     /// Finds `k` sources, and places everyone on them.
@@ -347,12 +348,12 @@ impl<'a> Study<'a> {
     fn estimate(
         &self,
         survey: &Survey,
-        pools: &[Membership],
+        members: &[Membership],
         sources: Sources,
         report: Report,
     ) -> Result<Estimate, Error> {
-        let (Design { row_order, labels, .. }, k) = (self.design, pools.len());
-        let pools = self.pools(pools, &sources);
+        let (Design { row_order, labels, .. }, k) = (self.design, members.len());
+        let pools = self.pools(members, &sources);
         let people = self.people(&pools);
         let mut groups = people.groups(|row| !self.panel.relatives.contains(&row));
         let rows_of = |members: &super::panel::Weights| {
@@ -373,6 +374,10 @@ impl<'a> Study<'a> {
             totals = self.backend.ask(task, &Loci::all(self.design.n_loci).blocks)?;
         }
         let mut placement = self.place(&people, &pools, sources, totals);
+        if report.likelihood.is_none() && labels.is_none() && self.panel.n_loci < self.design.n_loci {
+            let purity = survey.refine(members, &placement);
+            placement = placement.with_purity(&purity);
+        }
         let mut distances: Vec<f64> = row_order.rows().filter_map(|row| placement.distance(row)).collect();
         distances.sort_by(f64::total_cmp);
         placement.equation.sources.inbreeding =
@@ -429,8 +434,8 @@ impl<'a> Study<'a> {
                 || self.panel.relatives.contains(row)
         };
         let left_out = row_order.rows().filter(is_left_out).map(|row| row.0 as u32).collect();
-        tracing::debug!(k, cousin_drift = placement.equation.sources.cousin_drift, "sources");
         let Equation { sources, separations, .. } = &placement.equation;
+        tracing::debug!(k, sources.cousin_drift, drift_rate = sources.drift_rate(), "sources");
         let has_large_pools =
             sources.each.iter().zip(separations).all(|(pool, apart)| pool.noise < LARGE_POOL_NOISE * apart);
         Ok(Estimate {

@@ -83,10 +83,11 @@ pub(crate) struct Placement<'a> {
     /// Each row's alleles, less the share that some pool cannot be compared at.
     pub n_alleles: ByRow<f64>,
     totals: PoolSums,
-    with_pools: Vec<f64>,
+    /// The covariances.
+    pub with_pools: Vec<f64>,
     /// The reciprocals of their denominators, or zero for those that nothing measures.
     scales: Vec<f64>,
-    among_pools: DMatrix<f64>,
+    pub among_pools: DMatrix<f64>,
     among_scales: DMatrix<f64>,
 }
 
@@ -144,6 +145,13 @@ impl<'a> Placement<'a> {
             among_pools,
             among_scales,
         }
+    }
+
+    /// The same with another `P`.
+    pub fn with_purity(self, purity: &DMatrix<f64>) -> Self {
+        let mut sources = self.equation.sources;
+        sources.set_purity(purity);
+        Self::new(self.people, sources, self.totals)
     }
 
     pub fn k(&self) -> usize {

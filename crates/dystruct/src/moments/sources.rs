@@ -128,6 +128,11 @@ impl Sources {
         }
     }
 
+    /// `P`, pools × sources.
+    pub(crate) fn purity(&self) -> DMatrix<f64> {
+        DMatrix::from_fn(self.k(), self.k(), |pool, source| self.each[pool].purity[source])
+    }
+
     /// Sets `P`, pools × sources.
     pub(crate) fn set_purity(&mut self, purity: &DMatrix<f64>) {
         for (source, row) in self.each.iter_mut().zip(purity.row_iter()) {

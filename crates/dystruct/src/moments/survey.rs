@@ -10,6 +10,7 @@ use super::{
     faces::{Anchor, Cloud},
     lineage::Lineages,
     panel::{Covariances, Panel, Weights},
+    placement::Placement,
     search::Choice,
     sources::{Membership, Sources},
 };
@@ -21,6 +22,7 @@ pub(crate) struct Survey<'a> {
     pub panel: &'a Panel,
     pub embedding: &'a Embedding,
     pub clusters: Clusters,
+    pub periods: Clusters,
     /// The user's effective sizes.
     pub ne: Option<&'a [f64]>,
 }
@@ -28,9 +30,12 @@ pub(crate) struct Survey<'a> {
 /// The panel, placed on some pools.
 struct Trial {
     equation: Equation,
-    /// Samples × K and clusters × K: the covariances with the pools.
+    /// Samples × K, clusters × K and periods × K: the covariances with the pools.
     of_samples: Vec<f64>,
     of_clusters: Vec<f64>,
+    of_periods: Vec<f64>,
+    /// Each sample's, behind those.
+    n_alleles: Vec<f64>,
 }
 
 /// Pools that have settled.
@@ -59,7 +64,7 @@ impl Survey<'_> {
             pools = self.members(&trial, choice, misfit);
             let ne: Vec<f64> =
                 trial.equation.sources.each.iter().map(|source| 0.5 / source.drift_rate).collect();
-            purity = self.purity(&pools, &ne, purity);
+            purity = self.purity(self.trial(&pools, |sources| sources.set_sizes(&ne)), &pools, purity);
         }
         let mut trial = self.trial(&pools, |sources| sources.set_purity(&purity));
         self.calibrate(&mut trial, &pools);
@@ -84,11 +89,26 @@ impl Survey<'_> {
         Settled { pools: self.by_row(&pools), sources, shares: solutions.shares(), errors }
     }
 
-    /// `P`, from a first guess. The faces need each sample's shares of the pools, `u = P⁻ᵀ·θ`. With dates those depend on
+    /// `P` again, from where the panel's samples lie on all loci.
+    pub fn refine(&self, pools: &[Membership], placement: &Placement) -> DMatrix<f64> {
+        let (rows, mut sources) = (self.panel.samples.iter().map(|sample| sample.row), placement.equation.sources.clone());
+        let (k, guess) = (sources.k(), sources.purity());
+        sources.set_purity(&DMatrix::identity(k, k));
+        sources.cousin_drift = 0.0;
+        let trial = Trial {
+            equation: Equation::new(sources, &placement.among_pools),
+            of_samples: rows.clone().flat_map(|row| row.of(&placement.with_pools, k)).copied().collect(),
+            of_clusters: Vec::new(),
+            of_periods: Vec::new(),
+            n_alleles: rows.map(|row| placement.n_alleles[row]).collect(),
+        };
+        self.purity(trial, &self.in_panel(pools), guess)
+    }
+
+    /// `P`, from a first guess and a `trial` that takes the pools as unmixed. The faces need each sample's shares of the pools, `u = P⁻ᵀ·θ`. With dates those depend on
     /// `P` itself: the difference between two mixed pools holds less drift than that between their sources, and taking it
     /// all away would put old samples too far out. Too pure a guess so gives too mixed an answer, and their mean is taken.
-    fn purity(&self, pools: &[Weights], ne: &[f64], mut purity: DMatrix<f64>) -> DMatrix<f64> {
-        let mut trial = self.trial(pools, |sources| sources.set_sizes(ne));
+    fn purity(&self, mut trial: Trial, pools: &[Weights], mut purity: DMatrix<f64>) -> DMatrix<f64> {
         let (k, with_dates) = (pools.len(), pools.iter().enumerate().filter(|_| self.design.dates.is_some()));
         let anchors =
             Vec::from_iter(with_dates.map(|(pool, members)| self.anchor(&trial.equation, pool, members)));
@@ -124,12 +144,8 @@ impl Survey<'_> {
 
     /// The sources of pools that are known to be unmixed, and may reach beyond the panel.
     pub fn calibrate_known(&self, pools: &[Membership]) -> Sources {
-        let place_of = |row: usize| self.panel.samples.binary_search_by_key(&row, |sample| sample.row.0).ok();
-        let within = |members: &Membership| -> Weights {
-            members.iter().filter_map(|&(row, weight)| Some((place_of(row.0)?, weight))).collect()
-        };
-        let (within, mut sources): (Vec<_>, _) =
-            (pools.iter().map(within).collect(), Sources::new(self.design, pools, self.embedding.n_axes));
+        let (within, mut sources) =
+            (self.in_panel(pools), Sources::new(self.design, pools, self.embedding.n_axes));
         if within.iter().all(|members| !members.is_empty()) {
             let mut trial = self.trial(&within, |_| ());
             self.calibrate(&mut trial, &within);
@@ -139,6 +155,14 @@ impl Survey<'_> {
             }
         }
         sources
+    }
+
+    fn in_panel(&self, pools: &[Membership]) -> Vec<Weights> {
+        let place_of = |row: usize| self.panel.samples.binary_search_by_key(&row, |sample| sample.row.0).ok();
+        let within = |members: &Membership| -> Weights {
+            members.iter().filter_map(|&(row, weight)| Some((place_of(row.0)?, weight))).collect()
+        };
+        pools.iter().map(within).collect()
     }
 
     fn by_row(&self, pools: &[Weights]) -> Vec<Membership> {
@@ -162,6 +186,8 @@ impl Survey<'_> {
         Trial {
             of_samples: flatten(&with_pools),
             of_clusters: flatten(&with_pools.of(&self.clusters.members())),
+            of_periods: flatten(&with_pools.of(&self.periods.members())),
+            n_alleles: self.panel.samples.iter().map(|sample| sample.n_alleles()).collect(),
             equation: Equation::new(sources, &among),
         }
     }
@@ -169,17 +195,16 @@ impl Survey<'_> {
     /// The samples' solutions, and their standard errors (samples × K).
     fn place(&self, trial: &Trial) -> (Solutions, Vec<f64>) {
         let solutions = Solutions::new(&trial.equation, &trial.of_samples, &self.panel.dates());
-        let samples = self.panel.samples.iter().enumerate();
-        let errors = samples
-            .flat_map(|(i, sample)| solutions.errors(i, sample.n_alleles() / self.panel.design_effect));
+        let alleles = trial.n_alleles.iter().enumerate();
+        let errors = alleles.flat_map(|(i, n_alleles)| solutions.errors(i, n_alleles / self.panel.design_effect));
         let errors = errors.collect();
         (solutions, errors)
     }
 
     /// Sets the sources' drift rates, and returns the misfit.
     fn fit_rate(&self, trial: &mut Trial) -> f64 {
-        let (clusters, design_effect) = (&self.clusters, self.panel.design_effect);
-        let lineages = Lineages { clusters, with_pools: &trial.of_clusters, design_effect };
+        let (clusters, design_effect) = (&self.periods, self.panel.design_effect);
+        let lineages = Lineages { clusters, with_pools: &trial.of_periods, design_effect };
         if let Some(ne) = self.ne {
             trial.equation.sources.set_sizes(ne);
         } else if self.design.dates.is_some() {

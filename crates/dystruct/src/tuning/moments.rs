@@ -17,8 +17,8 @@ pub(crate) const SOFTENING: f64 = 8.0;
 pub const PANEL_SIZES: RangeInclusive<usize> = 400..=1024;
 /// Between those, the panel has so many times √samples, so that its pairs cost the same share of any job.
 pub(crate) const PANEL_GROWTH: f64 = 16.0;
-/// Products of calls, about a tenth of a second's, that the panel may take beyond [`MIN_PANEL_LOCI`].
-pub(crate) const PANEL_PRODUCTS: usize = 8_000_000_000;
+/// Products of calls, about a twentieth of a second's, that the panel may take beyond [`MIN_PANEL_LOCI`].
+pub(crate) const PANEL_PRODUCTS: usize = 4_000_000_000;
 /// Loci. They place a half-missing pseudo-haploid sample to about 0.02, which is enough to choose sources.
 pub(crate) const MIN_PANEL_LOCI: usize = 65_536;
 /// Samples taken from each region of a study that is larger than the panel: enough to make a source.
@@ -153,6 +153,10 @@ pub(crate) const UNANCHORED_ERROR: f64 = 0.15;
 
 // The sources' drift.
 
+/// Generations within which a cluster's samples count as of one date: a third of so many is 0.002 of drift at N = 10,000.
+pub(crate) const PERIOD_GENERATIONS: f64 = 100.0;
+/// Periods in the span of the dates, at most: the fit is quadratic in them.
+pub(crate) const MAX_PERIODS: f64 = 8.0;
 /// Drift a generation among which the sources' is sought: N from 50 to 250,000.
 pub(crate) const DRIFT_RATES: RangeInclusive<f64> = 2e-6..=1e-2;
 /// The prior's variance of its logarithm, around that of N = 10,000.
