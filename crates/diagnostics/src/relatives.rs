@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::{
     Panel,
-    panel::{Calls, TIER_WORDS},
+    panel::{Calls, TIER_LOCI, TIER_WORDS},
 };
 
 /// A pair is dropped once its kinship is this many standard errors below [`SECOND_DEGREE`].
@@ -21,6 +21,8 @@ const MIN_EXPECTED_MISMATCHES: f64 = 20.0;
 const MISMATCHES_AT_A_GLANCE: f64 = 500.0;
 /// And to about 1.2%, which is under a tenth of the second degree.
 const MISMATCHES_IN_A_HALF: f64 = 5_000.0;
+/// Their counts fit 16 bits.
+const MAX_TIERS_AT_ONCE: usize = 16;
 const MAX_PAIRS: usize = 10_000;
 
 /// Two samples that are closer than unrelated members of their population.
@@ -117,14 +119,22 @@ impl Tally {
         }
     }
 
-    /// Of one tier.
+    /// Of every `step`-th of some tiers, which are [`MAX_TIERS_AT_ONCE`] at most.
     #[inline(always)]
-    fn of<S: Simd>(simd: S, a: &Calls, b: &Calls) -> Self {
-        let mut packed = Self::of_words(simd, a, b, 0);
-        for vector in 1..TIER_WORDS / S::u64s::LEN {
-            packed += Self::of_words(simd, a, b, vector * S::u64s::LEN);
+    fn of<S: Simd>(simd: S, tiers: &[Vec<Calls>], step: usize, [a, b]: [usize; 2]) -> Self {
+        let mut packed = S::u64s::splat(simd, 0);
+        for tier in tiers.iter().step_by(step) {
+            for vector in 0..TIER_WORDS / S::u64s::LEN {
+                packed += Self::of_words(simd, &tier[a], &tier[b], vector * S::u64s::LEN);
+            }
         }
         Self::unpack(packed.reduce_sum())
+    }
+
+    /// The tiers to take next, after `count` at once: more while the pair shares so few loci that a look at the tally is wasted.
+    #[inline(always)]
+    fn tiers_at_once(self, count: usize) -> usize {
+        if (self.shared as usize) < TIER_LOCI / 4 { (4 * count).min(MAX_TIERS_AT_ONCE) } else { count }
     }
 
     #[inline(always)]
@@ -159,8 +169,12 @@ impl Add for Tally {
 fn may_be_related<S: Simd>(simd: S, panel: &Panel, [a, b]: [usize; 2], baseline: f64) -> bool {
     let mut tally = Tally::default();
     let mut excess = 0.0;
-    for tier in &panel.tiers {
-        tally = tally + Tally::of(simd, &tier[a], &tier[b]);
+    let (mut tiers, mut count) = (&panel.tiers[..], 1);
+    while !tiers.is_empty() {
+        let now;
+        (now, tiers) = tiers.split_at(count.min(tiers.len()));
+        tally = tally + Tally::of(simd, now, 1, [a, b]);
+        count = tally.tiers_at_once(count);
         excess = tally.mismatches() - (1.0 - SECOND_DEGREE) * baseline * f64::from(tally.shared);
         if excess > 0.0 && excess * excess > DROP_Z * DROP_Z * tally.squared_mismatches() {
             return false;
@@ -227,11 +241,12 @@ fn tally_tiers<S: Simd>(
     enough: f64,
 ) -> Tally {
     let mut tally = Tally::default();
-    for tier in panel.tiers[first..].iter().step_by(step) {
-        tally = tally + Tally::of(simd, &tier[a], &tier[b]);
-        if tally.mismatches() >= enough {
-            break;
-        }
+    let (mut tiers, mut count) = (&panel.tiers[first..], 1);
+    while !tiers.is_empty() && tally.mismatches() < enough {
+        let now;
+        (now, tiers) = tiers.split_at((count * step).min(tiers.len()));
+        tally = tally + Tally::of(simd, now, step, [a, b]);
+        count = tally.tiers_at_once(count);
     }
     tally
 }
