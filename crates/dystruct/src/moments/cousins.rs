@@ -5,6 +5,8 @@
 //! So what is left of a cluster's distance at a given `δ` is modelled as `r_c·g_c`, where `g_c` is its generations of
 //! drift and `ln r_c` is normal around a common mean. The posterior of `δ` is summed on a grid.
 
+use rayon::prelude::*;
+
 use super::{
     clusters::Clusters,
     equation::{Equation, Solutions},
@@ -24,6 +26,8 @@ const HISTORIES: [(f64, f64); 6] = {
 const LEAST_GENERATIONS: f64 = 10.0;
 /// The density of a cluster that follows no such model, against some hundreds for one that does.
 const OUTLIER: f64 = 0.1;
+/// Squared standard errors from which a normal density is nothing beside that.
+const FAR_SQUARE: f64 = 40.0;
 
 /// The posterior mean of `δ` and its standard deviation. `is_pooled` marks the clusters that share the pools' drift.
 pub(crate) fn cousin_drift(
@@ -55,9 +59,9 @@ pub(crate) fn cousin_drift(
     weights.iter_mut().for_each(|weight| *weight *= scale);
 
     // The pools are taken as they are, whatever their dates: `paths` counts the drift from there.
-    let mut trial = equation.clone();
-    trial.sources.set_sizes(&[f64::INFINITY]);
-    let mut shares_at = |drift: f64| {
+    let shares_at = |drift: f64| {
+        let mut trial = equation.clone();
+        trial.sources.set_sizes(&[f64::INFINITY]);
         trial.sources.cousin_drift = drift;
         Solutions::new(&trial, with_pools, &vec![0.0; weights.len()]).shares()
     };
@@ -83,7 +87,12 @@ pub(crate) fn cousin_drift(
                         // The grid's points are smoothed by a fifth of their values.
                         let mean = expected * common * own;
                         let variance = noise + (0.2 * mean).powi(2);
-                        prior * (-0.5 * (left - mean).powi(2) / variance).exp() / variance.sqrt()
+                        let square = (left - mean).powi(2);
+                        if square > FAR_SQUARE * variance {
+                            0.0
+                        } else {
+                            prior * (-0.5 * square / variance).exp() / variance.sqrt()
+                        }
                     };
                     *term += weights[c] * (factors.iter().map(density).sum::<f64>() + OUTLIER).ln();
                 }
@@ -97,6 +106,7 @@ pub(crate) fn cousin_drift(
             + if point == 0 { 1.0 - COUSIN_PROBABILITY } else { 0.0 }
     };
     let posterior: Vec<f64> = (0..DRIFT_POINTS)
+        .into_par_iter()
         .map(likelihood_at)
         .enumerate()
         .map(|(point, likelihood)| prior(point) * likelihood)

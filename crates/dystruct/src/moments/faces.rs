@@ -11,10 +11,15 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use super::panel::Weights;
-use crate::tuning::moments::*;
+use crate::{
+    simplex::{add_scaled, dot},
+    tuning::moments::*,
+};
 
 /// `Φ(z)` is within 0.01 of the logistic function of this times `z`.
 const LOGISTIC_SLOPE: f64 = 1.702;
+/// Standard errors inside a face from which that is within 10⁻⁵ of one, and `φ` nothing. A face only moves outwards.
+const FAR_INSIDE: f64 = 7.0;
 
 /// Shares and their standard errors, both samples × K.
 pub(crate) struct Cloud<'a> {
@@ -51,28 +56,41 @@ struct Score {
 }
 
 impl Face {
+    /// Inlined, so that a fit does not pay for the objective.
+    #[inline(always)]
     fn score(&self, cloud: &Cloud) -> Score {
         let (k, precision) = (cloud.k, IMPURITY_SPREAD.powi(-2));
         let inside_density = (1.0 - self.on_face) * SLAB_DENSITY * (-self.impurities.sum()).exp();
         let mut objective = -0.5 * precision * self.impurities.norm_squared();
         let mut gradient = -precision * &self.impurities;
         let (mut curvature, mut n_on_face) = (DMatrix::identity(k, k) * precision, 0.0);
-        let mut others = DVector::zeros(k);
+        let (mut others, mut inside_sum) = (DVector::zeros(k), 0.0);
+        let far_inside = inside_density + OUTLIER_DENSITY;
+        let (far_objective, far_share) = (far_inside.ln(), inside_density / far_inside);
         for (shares, errors) in cloud.shares.chunks_exact(k).zip(cloud.errors.chunks_exact(k)) {
+            let variance = errors[self.source].powi(2) + self.scatter.powi(2);
+            if shares[self.source] > 0.0 && shares[self.source].powi(2) > FAR_INSIDE.powi(2) * variance {
+                (objective, inside_sum) = (objective + far_objective, inside_sum + far_share);
+                continue;
+            }
+            let (others, s) = (others.as_mut_slice(), variance.sqrt());
             others.iter_mut().zip(shares).for_each(|(other, share)| *other = share.clamp(0.0, 1.0));
-            let s = (errors[self.source].powi(2) + self.scatter.powi(2)).sqrt();
-            let z = (shares[self.source] + others.dot(&self.impurities)) / s;
+            let z = (shares[self.source] + dot(others, self.impurities.as_slice())) / s;
             let step = 1.0 / (1.0 + (-LOGISTIC_SLOPE * z).exp());
             let (on, inside) =
                 (self.on_face * (-0.5 * z * z).exp() / (s * TAU.sqrt()), inside_density * step);
             let (total, edge) = (on + inside + OUTLIER_DENSITY, inside * LOGISTIC_SLOPE * (1.0 - step));
             objective += total.ln();
-            gradient.axpy((edge - on * z) / (s * total), &others, 1.0);
-            gradient.add_scalar_mut(-inside / total);
-            curvature.syger((on + 2.0 * edge) / (s * s * total), &others, &others, 1.0);
-            n_on_face += on / total;
+            add_scaled(gradient.as_mut_slice(), others, (edge - on * z) / (s * total));
+            let weight = (on + 2.0 * edge) / (variance * total);
+            for (column, &other) in
+                curvature.as_mut_slice().chunks_exact_mut(k).zip(&*others).filter(|(_, other)| **other > 0.0)
+            {
+                add_scaled(column, others, weight * other);
+            }
+            (n_on_face, inside_sum) = (n_on_face + on / total, inside_sum + inside / total);
         }
-        curvature.fill_upper_triangle_with_lower_triangle();
+        gradient.add_scalar_mut(-inside_sum);
         Score { objective, gradient, curvature, on_face: n_on_face * k as f64 / cloud.shares.len() as f64 }
     }
 
