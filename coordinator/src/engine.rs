@@ -10,7 +10,7 @@ use std::{
 
 use cohort::delegated::Readers;
 use dystruct::{
-    Backend, Design, InFlight, Screened, Settings, Shard, WholeStart,
+    Backend, Design, InFlight, Rereading, Screened, Settings, WholeStart,
     task::{FitId, Reply, Task},
 };
 
@@ -65,7 +65,8 @@ impl Engine {
             }
             None => {
                 let in_flight = needs.check_alone(rayon::current_num_threads(), self.memory_limit);
-                Box::new(Shard::whole(&design.row_order, source, in_flight.map_err(cluster::Error::from)?)?)
+                let (in_flight, n_held) = (in_flight.map_err(cluster::Error::from)?, needs.n_held as u32);
+                Box::new(Rereading::new(&design.row_order, source, n_held, in_flight)?)
             }
         };
         Ok(Box::new(Stoppable { workers, stop: &self.stop }))

@@ -12,7 +12,7 @@ use std::{
 use cohort::KeptSamples;
 use dystruct::{
     BLOCK_LOCI, Backend, BlockSource, Design, Error, FitState, Fitted, Frequencies, Observer, Progress,
-    RawBlock, Settings, Shard, SnapshotWriter,
+    RawBlock, Rereading, Settings, SnapshotWriter,
     task::{FitId, Save},
 };
 use formats::matrix::Whereabouts;
@@ -43,7 +43,7 @@ pub trait Workers: Backend {
     }
 }
 
-impl Workers for Shard {}
+impl Workers for Rereading<'_> {}
 
 /// The order of the work that keeps a thread of the coordinator busy before a dated or supervised fit's passes.
 ///

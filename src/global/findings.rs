@@ -114,7 +114,7 @@ pub(super) fn of_fit(cohort: &Cohort, fit: &Fitted, populations: Option<&[String
         ),
     };
     let unconverged = (!fit.converged).then(|| {
-        let advice = if fit.has_spare_components() && !fit.by_moments {
+        let advice = if fit.was_cut_short {
             "its spare components were still fitting noise; lower K, or follow them to the end with --max-passes 40000"
         } else {
             "K may be more than the data support; otherwise raise --max-passes"

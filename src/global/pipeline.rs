@@ -91,7 +91,8 @@ pub fn fit_in(
         };
     let (progress, snapshots) = (checkpoints.progress(), checkpoints.snapshots());
     // Workers would have nothing to do while the coordinator examines the samples.
-    let diagnostics = threads::with_prepared(workers.count().is_some(), examine, |diagnostics| {
+    let overlap = workers.count().is_some() || outputs.overlaps_fits(rayon::current_num_threads());
+    let diagnostics = threads::with_prepared(overlap, examine, |diagnostics| {
         Ok(coordinator::global::run(
             design,
             settings,

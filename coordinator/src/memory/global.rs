@@ -27,6 +27,18 @@ const SCREENING_LOCI: usize = 100_000;
 /// The curvature is found from the trajectories of about this many loci.
 const SENTINEL_LOCI: usize = 5_000;
 
+/// A fit of few passes holds this much of genotypes that are four times as large, and reads the rest again for each pass. That
+/// takes about a tenth longer.
+const HELD_BYTES: usize = 64 << 20;
+
+/// See [`Outputs::overlaps_fits`].
+const OVERLAPPING_BYTES: usize = 32 << 20;
+
+/// What arrays of so many bytes take, with the gaps that the allocator leaves between them.
+fn with_gaps(bytes: usize) -> usize {
+    bytes + bytes / 25
+}
+
 /// The bytes that the caller takes for a job's diagnostics and files.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Outputs {
@@ -44,10 +56,20 @@ pub struct Outputs {
     pub at_end: usize,
 }
 
+impl Outputs {
+    /// Whether one process of so many `threads` does what comes before the fits beside them, to fill their serial stretches.
+    /// Those only count in a small job, which has the memory for both.
+    pub fn overlaps_fits(&self, threads: usize) -> bool {
+        threads > 1 && self.before_fits < OVERLAPPING_BYTES
+    }
+}
+
 /// The sizes of a global job, for its largest K.
 #[derive(Clone, Copy, Debug)]
 pub struct GlobalNeeds {
     pub(crate) n_blocks: usize,
+    /// Those whose genotypes one process holds.
+    pub(crate) n_held: usize,
     n_rows: usize,
     /// The genotypes of one block.
     block_bytes: usize,
@@ -73,10 +95,18 @@ impl GlobalNeeds {
     /// For this process, with its inputs open.
     pub fn new(design: &Design, settings: &Settings, outputs: Outputs) -> Self {
         let uses_moments = settings.uses_moments(design.dates.is_some(), design.labels.is_some());
+        let (n_blocks, block_bytes) = (design.n_loci.div_ceil(BLOCK_LOCI), Block::bytes(&design.row_order));
+        let makes_few_passes = uses_moments
+            && settings.ks.len() == 1
+            && settings.cv_folds == 0
+            && settings.holdout == 0.0
+            && design.row_order.n_uncertain() == 0;
+        let rereads = makes_few_passes && n_blocks * block_bytes > 4 * HELD_BYTES;
         Self {
-            n_blocks: design.n_loci.div_ceil(BLOCK_LOCI),
+            n_blocks,
+            n_held: if rereads { HELD_BYTES / block_bytes } else { n_blocks },
             n_rows: design.row_order.n_rows(),
-            block_bytes: Block::bytes(&design.row_order),
+            block_bytes,
             reading_bytes: 2 * design.row_order.n_uncertain() * BLOCK_LOCI * size_of::<u16>(),
             n_times: design.row_order.n_times(),
             k: settings.ks.iter().copied().max().unwrap_or(1),
@@ -96,13 +126,20 @@ impl GlobalNeeds {
     /// Chooses what one process runs side by side, or refuses.
     pub fn check_alone(&self, threads: usize, limit: u64) -> Result<InFlight, Error> {
         let need = |in_flight: InFlight| {
-            let (genotypes, n_threads) = (self.n_blocks * self.block_bytes, threads.min(self.n_blocks));
+            let n_threads = threads.min(self.n_blocks);
+            // A thread holds a block that it reads again both as rows and packed.
+            let n_absent = (self.n_blocks - self.n_held).saturating_sub(2 * n_threads);
+            let genotypes = (self.n_blocks - n_absent) * self.block_bytes;
             let sums = n_threads * (self.sums() + self.scratch());
-            let blocks = self.n_blocks * self.per_block(in_flight);
+            let blocks = self.n_blocks * self.per_block(in_flight) - n_absent * with_gaps(self.block_bytes);
             let fitting = blocks + self.fitting(in_flight, sums);
             let panel = self.pairs() * (2 + n_threads).max(6);
             let held = self.outputs.held + n_threads * self.reading_bytes;
-            self.process.with(held + fitting.max(genotypes + panel.max(self.outputs.before_fits)))
+            let before = match self.outputs.overlaps_fits(threads) {
+                true => panel + self.outputs.before_fits,
+                false => panel.max(self.outputs.before_fits),
+            };
+            self.process.with(held + fitting.max(genotypes + before))
         };
         let choices =
             (1..=threads.min(8)).rev().map(|requests| InFlight { ks: 1, requests, starts: requests });
@@ -216,9 +253,7 @@ impl GlobalNeeds {
         let n_fits = in_flight.ks * screening.max(1 + usize::from(self.cross_validates));
         // Momentum keeps the step before.
         let trajectories = (1 + usize::from(self.has_momentum)) * BLOCK_LOCI * self.per_locus();
-        let held = self.block_bytes + BLOCK_LOCI * size_of::<f32>() + n_fits * trajectories;
-        // The gaps that the allocator leaves between them.
-        held + held / 25
+        with_gaps(self.block_bytes + BLOCK_LOCI * size_of::<f32>() + n_fits * trajectories)
     }
 
     /// The fits of one K that run at once.

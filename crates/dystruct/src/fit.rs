@@ -6,6 +6,7 @@
 
 mod ascent;
 pub mod choice;
+mod grafts;
 mod job;
 pub mod observer;
 mod passes;
@@ -50,8 +51,8 @@ pub fn fit(
     let pca = (has_starts || of_all.is_none()).then(|| PcaStart::new(&job)).transpose()?;
     let by_axes = || Some(Recruitment::by_axes(design, &pca.as_ref()?.axes, settings.seed));
     let recruitment = of_all.or_else(by_axes).expect("a large study has axes");
-    let study =
-        Study::new(design, backend, recruitment, settings.ks.last().copied().unwrap_or(1), settings.seed)?;
+    let max_k = settings.ks.last().copied().unwrap_or(1);
+    let study = Study::new(design, backend, recruitment, (max_k, job.uses_moments()), settings.seed)?;
     let fit_one = |&k: &usize| stages::fit(&job, k, &study, pca.as_ref().filter(|_| has_starts));
     threads::in_order(&settings.ks, backend.in_flight().ks, fit_one, |(fitted, frequencies)| {
         deliver(fitted, &frequencies)

@@ -57,7 +57,7 @@ pub use self::{
         sources::Sources,
         status::{Caution, Status},
     },
-    shard::Shard,
+    shard::{Rereading, Shard},
 };
 
 /// The largest number of components.

@@ -1,6 +1,9 @@
 //! Holds blocks of loci and their trajectories in memory, and runs tasks on them.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
 
 use parking_lot::{Mutex, RwLock};
 use rayon::prelude::*;
@@ -37,16 +40,29 @@ impl Shard {
 
     /// One with every block, and the memory for so much `in_flight`.
     pub fn whole(row_order: &RowOrder, source: &dyn BlockSource, in_flight: InFlight) -> Result<Self, Error> {
+        Self::first(source.n_blocks(), row_order, source, in_flight)
+    }
+
+    fn first(
+        n_blocks: u32,
+        row_order: &RowOrder,
+        source: &dyn BlockSource,
+        in_flight: InFlight,
+    ) -> Result<Self, Error> {
         let shard = Self { in_flight, ..Self::new(row_order.clone()) };
-        (0..source.n_blocks()).into_par_iter().try_for_each(|index| shard.load(&source.read(index)?))?;
+        (0..n_blocks).into_par_iter().try_for_each(|index| shard.load(&source.read(index)?))?;
         Ok(shard)
     }
 
     /// Packs a block and keeps it.
     pub fn load(&self, raw: &RawBlock) -> Result<(), Error> {
-        let block = Block::pack(raw, &self.row_order).ok_or(Error::WrongShape("block"))?;
-        self.blocks.write().insert(raw.index, Arc::new(block));
+        let block = self.pack(raw)?;
+        self.blocks.write().insert(raw.index, block);
         Ok(())
+    }
+
+    fn pack(&self, raw: &RawBlock) -> Result<Arc<Block>, Error> {
+        Block::pack(raw, &self.row_order).map(Arc::new).ok_or(Error::WrongShape("block"))
     }
 
     /// One that shares these blocks, if it has them all, and has no trajectories.
@@ -78,12 +94,12 @@ impl Shard {
 }
 
 impl Backend for Shard {
-    fn run(&self, task: Arc<Task>, blocks: &[u32]) -> Result<Reply, Error> {
+    fn run(&self, task: Arc<Task>, indices: &[u32]) -> Result<Reply, Error> {
         let resident = self.blocks.read();
         let find = |index: &u32| resident.get(index).cloned().ok_or(Error::AbsentBlock(*index));
-        let blocks = blocks.iter().map(find).collect::<Result<_, _>>()?;
+        let blocks: Vec<_> = indices.iter().map(find).collect::<Result<_, _>>()?;
         drop(resident);
-        task.run_with(OnBlocks { shard: self, blocks })
+        task.run_with(OnBlocks { shard: self, indices, find: &|slot, _| Ok(Arc::clone(&blocks[slot])) })
     }
 
     fn forget(&self, fit: FitId) {
@@ -95,9 +111,56 @@ impl Backend for Shard {
     }
 }
 
+/// A shard of all the loci that holds the genotypes of only some, and reads the others whenever a task needs them.
+pub struct Rereading<'a> {
+    shard: Shard,
+    source: &'a dyn BlockSource,
+}
+
+impl<'a> Rereading<'a> {
+    /// One that holds `n_held` blocks, and has the memory for so much `in_flight`.
+    pub fn new(
+        row_order: &RowOrder,
+        source: &'a dyn BlockSource,
+        n_held: u32,
+        in_flight: InFlight,
+    ) -> Result<Self, Error> {
+        Ok(Self { shard: Shard::first(n_held, row_order, source, in_flight)?, source })
+    }
+
+    fn block(&self, index: u32, with_calls: bool) -> Result<Arc<Block>, Error> {
+        let Self { shard, source } = self;
+        if let Some(block) =
+            shard.blocks.read().get(&index).filter(|block| !(with_calls && block.is_outline()))
+        {
+            return Ok(Arc::clone(block));
+        }
+        let block = shard.pack(&source.read(index)?)?;
+        shard.blocks.write().entry(index).or_insert_with(|| Arc::new(block.outline()));
+        Ok(block)
+    }
+}
+
+impl Backend for Rereading<'_> {
+    fn run(&self, task: Arc<Task>, indices: &[u32]) -> Result<Reply, Error> {
+        let find = &|slot: usize, with_calls| self.block(indices[slot], with_calls);
+        task.run_with(OnBlocks { shard: &self.shard, indices, find })
+    }
+
+    fn forget(&self, fit: FitId) {
+        self.shard.forget(fit);
+    }
+
+    fn in_flight(&self) -> InFlight {
+        self.shard.in_flight
+    }
+}
+
 struct OnBlocks<'a> {
     shard: &'a Shard,
-    blocks: Vec<Arc<Block>>,
+    indices: &'a [u32],
+    /// The block at a place in `indices`, which may be an outline unless its calls are asked for.
+    find: &'a (dyn Fn(usize, bool) -> Result<Arc<Block>, Error> + Sync),
 }
 
 impl Runner for OnBlocks<'_> {
@@ -108,12 +171,23 @@ impl Runner for OnBlocks<'_> {
         if !work.is_valid(row_order) {
             return Err(Error::WrongShape("task"));
         }
-        Ok(sum_over(self.blocks.len(), |slot, scratch, sums| {
-            let block = &*self.blocks[slot];
-            let key = work.fit().map(|fit| (fit, block.index));
-            let mut trajectories = key.and_then(|key| stored.lock().remove(&key));
-            work.run(Resident { block, row_order, masks, trajectories: &mut trajectories }, scratch, sums);
-            stored.lock().extend(key.zip(trajectories));
-        }))
+        let failure = OnceLock::new();
+        let sums = sum_over(self.indices.len(), |slot, scratch, sums| {
+            if failure.get().is_some() {
+                return;
+            }
+            let key = work.fit().map(|fit| (fit, self.indices[slot]));
+            let mut kept = key.and_then(|key| stored.lock().remove(&key));
+            match (self.find)(slot, work.reads_calls() || kept.is_none()) {
+                Ok(block) => work.run(
+                    Resident { block: &block, row_order, masks, trajectories: &mut kept },
+                    scratch,
+                    sums,
+                ),
+                Err(error) => _ = failure.set(error),
+            }
+            stored.lock().extend(key.zip(kept));
+        });
+        failure.into_inner().map_or(Ok(sums), Err)
     }
 }

@@ -120,22 +120,20 @@ pub(crate) const SPARE_CHANGE: f64 = 8e-4;
 /// Log-likelihood units. Without dates, the gain of a pass that is small enough for a result. Gains fall by a fifth or more
 /// in each pass, so under one unit is left.
 pub(crate) const FINAL_GAIN: f64 = 0.1;
-/// The same with spare components or a narrow gap, where fits linger at saddles that gain less than that, and then climb on by several units.
-pub(crate) const SPARE_GAIN: f64 = 0.005;
+/// The same without a [`WIDE_GAP`], where fits linger at saddles that gain less than that, and then climb on by several units.
+pub(crate) const UNSTEADY_GAIN: f64 = 0.005;
 /// The same for scoring hidden calls.
 pub(crate) const ROUGH_GAIN: f64 = 1.0;
 /// The same for each share of a start, which is then within about half a standard error of its end.
 pub(crate) const START_GAIN: f64 = 0.01;
-/// Log-likelihood units for each frequency. With θ given, the gain of a pass that is small enough: what is left then is
-/// under a tenth of a frequency's standard error.
-pub(crate) const FREQUENCY_GAIN: f64 = 1e-3;
+/// Squared standard errors, summed over a trajectory. With θ given, the mean move of a pass that is small enough. Moves
+/// about halve from pass to pass, so a twentieth of a standard error is left.
+pub(crate) const FREQUENCY_MOVE: f64 = 3e-3;
 /// Passes over which the gain is averaged, since quasi-Newton steps make it uneven.
 pub(crate) const GAIN_WINDOW: usize = 3;
 /// Multiple of the next axis's strength, or of the noise's, from which the last axis of a fit stands apart. Each pass then
 /// takes the error along it to about the inverse.
 pub(crate) const WIDE_GAP: f64 = 3.0;
-/// The same, below which either axis would do nearly as well, and a fit may linger at a saddle between them.
-pub(crate) const NARROW_GAP: f64 = 1.3;
 /// Share of the gain before it that a pass's may be, for the two to foretell the rest. A wide gap gives under a quarter.
 pub(crate) const MAX_STEADY_RATIO: f64 = 0.35;
 /// The passes of a stage with spare components. Among a few hundred samples those soon settle on some. Among thousands they
@@ -183,8 +181,13 @@ pub(crate) const RARE_VARIANCE: f32 = 0.01;
 pub const SPARE_AXES: usize = 5;
 /// Subspace iterations from random axes: half to find the diagonal, and half for the weak axes that it hid.
 pub(crate) const FIRST_AXIS_ITERATIONS: usize = 8;
-/// Subspace iterations on all loci after those. Real axes stand far enough above the spare ones to settle in so many.
-pub(crate) const AXIS_ITERATIONS: usize = 4;
+/// Subspace iterations on all loci after those. The least settle axes that stand apart, and the most two that are close.
+pub(crate) const AXIS_ITERATIONS: std::ops::RangeInclusive<usize> = 4..=16;
+/// Share of itself by which a real axis's strength may still grow in an iteration.
+pub(crate) const SETTLED_STRENGTH: f64 = 0.002;
+/// Multiple of the noise's eigenvalue that those iterations add to all. A family leaves a negative one as large as its own, which
+/// would crowd the next real axis out.
+pub(crate) const AXIS_SHIFT: f64 = 0.5;
 /// Multiple of the noise's eigenvalue at which an axis is clear enough to compare starts along it.
 pub(crate) const CLEAR_STRENGTH: f64 = 3.0;
 /// The same, below which an axis is noise that no number of loci would make clear.
@@ -207,6 +210,14 @@ pub(crate) const MAX_CORNER_SAMPLES: usize = 20;
 pub(crate) const CORNER_RADIUS: f64 = 0.7;
 /// Proportion, shared among the components, by which a start lies inside the simplex: it leaves a bound slowly.
 pub(crate) const START_MARGIN: f64 = 0.05;
+/// Samples. A component that is the larger part of no more is a family, or two.
+pub(crate) const MAX_GRAFT_ROWS: usize = 6;
+/// Share of such a component that the rest of its population have at least. Others have none.
+pub(crate) const MIN_GRAFT_AFFINITY: f64 = 0.01;
+/// Families that are tried on such components side by side.
+pub(crate) const GRAFTS_IN_A_ROUND: usize = 2;
+/// Rounds of that, which together cost about two starts.
+pub(crate) const GRAFT_ROUNDS: usize = 2;
 
 // Results.
 

@@ -63,8 +63,8 @@ impl PrincipalAxes {
         }
     }
 
-    /// One iteration, from the sums over `n_loci` loci.
-    pub fn refine(&mut self, sums: &ProductSums, n_loci: usize) {
+    /// One iteration, from the sums over `n_loci` loci. The `shift` of the eigenvalues is in units of strength.
+    pub fn refine(&mut self, sums: &ProductSums, n_loci: usize, shift: f64) {
         let vectors = self.weighted_basis();
         let (n_rows, width) = vectors.shape();
         let [norms, alleles] =
@@ -76,11 +76,12 @@ impl PrincipalAxes {
             let covariance = sums.products.get(row * width + axis) + alleles[row] * centring[axis];
             self.weights[row] * (covariance - noise * vectors[(row, axis)])
         });
-        let values = self.subspace.iterate(product);
         let diagonal = norms.component_mul(&self.weights).component_mul(&self.weights);
         // The upper edge of the Marchenko–Pastur law, less the diagonal: 2·√(L·Σ v²) + Σ v, for rows of variance v.
         let variances = &diagonal / n_loci as f64;
         let edge = (2.0 * (n_loci as f64).sqrt() * variances.norm() + variances.sum()).max(1e-9);
+        let mut values = self.subspace.iterate(product + self.subspace.basis() * (shift * edge));
+        values.iter_mut().for_each(|value| *value -= shift * edge);
         // Weak axes leave no negative eigenvalue that matters, and filling theirs would double a related pair's.
         let least = tuning::CLEAR_STRENGTH * edge;
         let clear = DVector::from_fn(width, |axis, _| if values[axis] > least { values[axis] } else { 0.0 });

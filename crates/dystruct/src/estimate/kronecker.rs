@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 
 use crate::{
     FLOOR,
-    kernel::{information::place_of, profile::n_entries},
+    kernel::{information::place_of, pairs::n_entries},
     simplex::add_scaled,
 };
 

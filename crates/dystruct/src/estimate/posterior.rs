@@ -17,8 +17,6 @@ use crate::{
 pub struct PassStatistics<'a> {
     pub row_order: &'a RowOrder,
     pub sums: &'a CallSums,
-    /// The loci behind the sums.
-    pub n_loci: usize,
     pub curvature: &'a Curvature,
 }
 
@@ -52,14 +50,8 @@ pub struct Posterior {
 }
 
 impl Posterior {
-    /// For θ (rows × K).
-    pub fn new(input: &PassStatistics, ancestry: &[f64], steps: Vec<f64>) -> Self {
-        let alleles = input.row_order.rows().map(|row| input.sums.alleles(row)).collect();
-        Self::of_alleles(input.row_order, (&alleles, input.n_loci), input.curvature, ancestry, steps)
-    }
-
-    /// The same from the rows' alleles at so many loci.
-    pub fn of_alleles(
+    /// For θ (rows × K), and the rows' alleles at so many loci.
+    pub fn new(
         row_order: &RowOrder,
         (alleles, n_loci): (&ByRow<f64>, usize),
         curvature: &Curvature,

@@ -62,31 +62,25 @@ impl QuasiNewton {
 
     fn step_from(&mut self, ancestry: &[f64], log_likelihood: f64, metric: &Metric, step: &mut [f64]) -> f64 {
         let gradient = metric(step);
-        let here = Point {
-            ancestry: ancestry.into(),
-            step: step.into(),
-            gradient: gradient.clone(),
-            log_likelihood,
-        };
-        let (plain, own) = (step.to_vec(), dot(&gradient, step));
-        let radius = self.learn(here, metric).unwrap_or(own.sqrt());
-        self.apply_inverse(gradient.clone(), step);
-        if dot(&gradient, step) <= 0.0 {
+        let here = Point { ancestry: ancestry.into(), step: step.into(), gradient, log_likelihood };
+        let radius = self.learn(&here, metric).unwrap_or_else(|| dot(&here.gradient, step).sqrt());
+        self.apply_inverse(here.gradient.clone(), step);
+        if dot(&here.gradient, step) <= 0.0 {
             // The information has changed too much since the secants were taken.
             self.secants.clear();
-            step.copy_from_slice(&plain);
+            step.copy_from_slice(&here.step);
         }
-        let (gain, length) = (0.5 * dot(&gradient, step), dot(&metric(step), step).sqrt());
+        let (gain, length) = (0.5 * dot(&here.gradient, step), dot(&metric(step), step).sqrt());
         if length > radius {
             step.iter_mut().for_each(|entry| *entry *= radius / length);
         }
+        self.last = Some(here);
         gain
     }
 
     /// Adds the secant that ends `here`. Returns how far the next step may go, if θ has moved.
-    fn learn(&mut self, here: Point, metric: &Metric) -> Option<f64> {
-        let last = self.last.replace(here)?;
-        let here = self.last.as_ref().expect("it was just set");
+    fn learn(&mut self, here: &Point, metric: &Metric) -> Option<f64> {
+        let last = self.last.take()?;
         let (moved, mut fall) =
             (difference(&here.ancestry, &last.ancestry), difference(&last.step, &here.step));
         let mut gradient_fall = difference(&last.gradient, &here.gradient);

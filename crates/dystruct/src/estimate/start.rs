@@ -153,7 +153,7 @@ mod tests {
             let blocks = Vec::from_iter(0..simulation.n_blocks());
             let mut axes = PrincipalAxes::random(&alleles, k - 1 + tuning::SPARE_AXES, 1);
             for _ in 0..tuning::FIRST_AXIS_ITERATIONS {
-                axes.refine(&backend.ask(axes.task(CallSubset::All), &blocks).unwrap(), n_loci);
+                axes.refine(&backend.ask(axes.task(CallSubset::All), &blocks).unwrap(), n_loci, 0.0);
             }
             assert!(
                 axes.strengths[2] > tuning::REAL_STRENGTH && axes.strengths[3] < tuning::REAL_STRENGTH,

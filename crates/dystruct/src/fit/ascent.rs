@@ -32,6 +32,8 @@ pub(super) struct Ascent {
     n_rests: u32,
     /// The steps since the last overshoot.
     streak: u32,
+    /// How far the last of them moved the frequencies.
+    last_move: f64,
 }
 
 impl Ascent {
@@ -47,6 +49,7 @@ impl Ascent {
             learner: NeLearner::new(k),
             n_rests: 0,
             streak: tuning::HEAD_START,
+            last_move: f64::MAX,
         }
     }
 
@@ -67,13 +70,13 @@ impl Ascent {
         change < NE_TOLERANCE
     }
 
-    /// With θ given: returns whether the frequencies of `n_loci` are at rest, after a pass that gained little.
-    pub fn follow_frequencies(&mut self, n_loci: usize, solution: &Solution) -> bool {
-        let has_fallen =
-            matches!(solution.trace[..], [.., before, last] if last.log_likelihood < before.log_likelihood);
-        self.streak = if has_fallen { 0 } else { self.streak + 1 };
-        let allowed = tuning::FREQUENCY_GAIN * (n_loci * solution.k()) as f64;
-        matches!(solution.trace[..], [_, .., before, last] if (last.log_likelihood - before.log_likelihood).abs() < allowed)
+    /// With θ given: returns whether the frequencies of `n_loci` are at rest, after a pass that hardly moved them.
+    pub fn follow_frequencies(&mut self, sums: &DriftSums, n_loci: usize, k: usize) -> bool {
+        let moved = sums.moved() / (n_loci * k) as f64;
+        tracing::debug!(moved, "frequencies");
+        self.streak = if moved > self.last_move { 0 } else { self.streak + 1 };
+        self.last_move = moved;
+        moved < tuning::FREQUENCY_MOVE
     }
 
     /// Takes what a pass found of how the frequencies follow θ, at a `share` of its loci. Returns how to shrink the

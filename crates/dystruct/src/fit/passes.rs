@@ -183,14 +183,21 @@ impl<'a> Fit<'a> {
         let FitState { solution, optimiser, .. } = &mut self.state;
         let statistics = || {
             let curvature = optimiser.curvature.as_ref().expect("the first pass renews it");
-            PassStatistics { row_order, sums: &sums.calls, n_loci, curvature }
+            PassStatistics { row_order, sums: &sums.calls, curvature }
         };
         if stage.learns_ne {
-            let posterior =
-                Posterior::new(&statistics(), &solution.ancestry, sums.drift.relative_steps(&drift, n_loci));
+            let alleles = row_order.rows().map(|row| sums.calls.alleles(row)).collect();
+            let steps = sums.drift.relative_steps(&drift, n_loci);
+            let posterior = Posterior::new(
+                row_order,
+                (&alleles, n_loci),
+                statistics().curvature,
+                &solution.ancestry,
+                steps,
+            );
             solution.converged = ascent.step_sizes(&posterior, &sums.drift, solution) && pass > 2;
         } else if is_given {
-            solution.converged = ascent.follow_frequencies(n_loci, solution);
+            solution.converged = ascent.follow_frequencies(&sums.drift, n_loci, k);
         } else {
             let is_last = pass + 1 >= stage.max_passes;
             ascent.towards_maximum(&statistics(), &job.fixed, stage.tolerance, is_last, solution);
@@ -264,13 +271,7 @@ impl<'a> Fit<'a> {
             (self.job.design, &self.state.solution);
         let steps =
             Drift::new(DriftVariance::WrightFisher, gaps, ne).steps.into_iter().map(f64::from).collect();
-        Posterior::of_alleles(
-            row_order,
-            alleles,
-            &Curvature::new(row_order, ancestry, sentinels),
-            ancestry,
-            steps,
-        )
+        Posterior::new(row_order, alleles, &Curvature::new(row_order, ancestry, sentinels), ancestry, steps)
     }
 
     /// What the finished fit comes to.

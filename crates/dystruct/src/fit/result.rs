@@ -42,6 +42,8 @@ pub struct Fitted {
     pub cv_error: Option<f64>,
     /// Whether the convergence test was met.
     pub converged: bool,
+    /// Whether it was stopped before that because spare components were fitting noise.
+    pub was_cut_short: bool,
     /// The loci that the best start measured, in units of all loci.
     pub passes: f64,
     /// The last stage's log-likelihoods.

@@ -32,17 +32,24 @@ impl PcaStart {
         let n_for_spares = (tuning::SPARE_SCREENING * tuning::SCREENING_CALLS / n_rows).min(most);
         let mut axes =
             PrincipalAxes::random(&job.design.alleles, max_k - 1 + tuning::SPARE_AXES, job.settings.seed);
-        let refine = |axes: &mut PrincipalAxes, loci: &Loci, n_iterations: usize| {
-            (0..n_iterations).try_for_each(|_| {
-                let sums = job.backend.ask(axes.task(job.settings.training_calls()), &loci.blocks)?;
-                axes.refine(&sums, loci.count);
-                Ok::<_, Error>(())
-            })
+        let refine = |axes: &mut PrincipalAxes, loci: &Loci, shift: f64| {
+            let sums = job.backend.ask(axes.task(job.settings.training_calls()), &loci.blocks);
+            sums.map(|sums| axes.refine(&sums, loci.count, shift))
         };
-        refine(&mut axes, &base, tuning::FIRST_AXIS_ITERATIONS)?;
+        (0..tuning::FIRST_AXIS_ITERATIONS).try_for_each(|_| refine(&mut axes, &base, 0.0))?;
         let base_strengths = axes.strengths.clone();
         if base_strengths.iter().take(max_k - 1).any(|&strength| strength < CLEAR_STRENGTH) {
-            refine(&mut axes, &job.all_loci, tuning::AXIS_ITERATIONS)?;
+            for iteration in 1..=*tuning::AXIS_ITERATIONS.end() {
+                let before = axes.strengths.clone();
+                refine(&mut axes, &job.all_loci, tuning::AXIS_SHIFT)?;
+                let is_growing = |(&now, before): (&f64, f64)| {
+                    now > REAL_STRENGTH && now - before > tuning::SETTLED_STRENGTH * now
+                };
+                let is_settled = !axes.strengths.iter().zip(before).take(max_k).any(is_growing);
+                if is_settled && tuning::AXIS_ITERATIONS.contains(&iteration) {
+                    break;
+                }
+            }
         }
         tracing::debug!(?base_strengths, strengths = ?axes.strengths, "principal components");
         Ok(Self { axes, base, base_strengths, n_loci, n_for_spares })

@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::{
+    grafts,
     job::Job,
     passes::{Fit, Measurement, Stage},
     result::{Fitted, Frequencies, Start},
@@ -61,12 +62,13 @@ pub(super) fn fit<'a>(
         finish(job, &mut fit, &mut stage)?;
         estimate = found;
     } else {
-        let screened = screen(job, k, pca, &screening)?;
-        let best = screened
-            .iter()
-            .rev()
-            .max_by(|a, b| a.objective.total_cmp(&b.objective))
-            .expect("there is a start");
+        let mut screened = screen(job, k, pca, &screening)?;
+        let by_objective = |&a: &usize, &b: &usize| screened[a].objective.total_cmp(&screened[b].objective);
+        let best = (0..screened.len()).rev().max_by(by_objective).expect("there is a start");
+        if settings.method == Method::Default {
+            grafts::improve(job, (&mut screened, best), study.related_pairs(), &screening)?;
+        }
+        let best = &screened[best];
         fit = Fit::new(job, best.clone());
         finish(job, &mut fit, &mut stage)?;
         let Solution { ancestry, ne, .. } = &fit.state.solution;
@@ -106,6 +108,7 @@ pub(super) fn fit<'a>(
         holdout_log_likelihood: fit.state.holdout_log_likelihood,
         cv_error: cross_validate(job, &fit, stage)?,
         converged: solution.converged,
+        was_cut_short: !solution.converged && stage.max_passes < settings.max_passes,
         passes: solution.passes,
         trace: solution.trace.clone(),
         starts: (starts.iter())

@@ -1,6 +1,9 @@
 //! Whole fits, in memory.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU32, Ordering::Relaxed},
+};
 
 use parking_lot::Mutex;
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -13,7 +16,7 @@ use super::{
 };
 use crate::{
     Assessment, Backend, BlockSource, Design, DriftVariance, Error, FitState, Fitted, InFlight, Method,
-    Observer, Progress, Settings, Shard, SnapshotWriter, TimePoints,
+    Observer, Progress, RawBlock, Rereading, Settings, Shard, SnapshotWriter, TimePoints,
     simulate::{Group, Scenario, Simulation},
     task::{Export, FitId, Parameters, Reply, Restore, Save, Saved, Step, Task},
 };
@@ -37,6 +40,16 @@ fn study(n_loci: usize, is_dated: bool) -> (Design, Simulation) {
     )
 }
 
+/// Undated diploids with Dirichlet shares.
+fn admixed(size: usize, n_loci: usize, concentration: Vec<f64>, missing: f64) -> (Design, Shard) {
+    let groups = vec![Group { size, age: 0, concentration, ploidy: 2, missing }];
+    let simulation = Scenario { groups, n_loci, fst: 0.1, ne: 1e4 }.simulate(1);
+    let n_calls = vec![(n_loci as f64 * (1.0 - missing)) as u32; size];
+    let design = Design::new(&TimePoints::single(size), 25.0, &vec![2; size], &n_calls, None, n_loci);
+    let shard = Shard::whole(&design.row_order, &simulation, InFlight::LEAST).unwrap();
+    (design, shard)
+}
+
 fn settings(ks: &[usize], holdout: f64) -> Settings {
     Settings {
         ks: ks.into(),
@@ -54,7 +67,7 @@ fn settings(ks: &[usize], holdout: f64) -> Settings {
 fn fit_all(
     design: &Design,
     settings: &Settings,
-    shard: &Shard,
+    shard: &dyn Backend,
     observer: &dyn Observer,
 ) -> Result<Vec<Fitted>, Error> {
     let mut fits = Vec::new();
@@ -85,11 +98,7 @@ fn a_fit_finds_k_and_the_ancestry() {
 
 #[test]
 fn a_fit_with_nobody_unmixed_ends_in_few_passes_within_a_unit_of_its_maximum() {
-    let groups = vec![Group { size: 300, age: 0, concentration: vec![0.7; 4], ploidy: 2, missing: 0.02 }];
-    let (n_loci, times) = (12_000, TimePoints::single(300));
-    let simulation = Scenario { groups, n_loci, fst: 0.1, ne: 1e4 }.simulate(1);
-    let design = Design::new(&times, 25.0, &[2; 300], &[11_760; 300], None, n_loci);
-    let shard = Shard::whole(&design.row_order, &simulation, InFlight::LEAST).unwrap();
+    let (design, shard) = admixed(300, 12_000, vec![0.7; 4], 0.02);
     let Fitted { assessment, log_likelihood, trace, converged, .. } =
         fit_all(&design, &settings(&[4], 0.0), &shard, &()).unwrap().remove(0);
     assert!(converged && trace.len() <= 10, "{trace:?}");
@@ -108,18 +117,51 @@ fn a_fit_with_nobody_unmixed_ends_in_few_passes_within_a_unit_of_its_maximum() {
 
 #[test]
 fn spare_components_of_many_samples_are_stopped_and_not_called_converged() {
-    let groups = vec![Group { size: 1200, age: 0, concentration: vec![0.5; 2], ploidy: 2, missing: 0.0 }];
-    let (n_loci, times) = (2048, TimePoints::single(1200));
-    let simulation = Scenario { groups, n_loci, fst: 0.1, ne: 1e4 }.simulate(1);
-    let design = Design::new(&times, 25.0, &[2; 1200], &[2048; 1200], None, n_loci);
-    let shard = Shard::whole(&design.row_order, &simulation, InFlight::LEAST).unwrap();
+    let (design, shard) = admixed(1200, 2048, vec![0.5; 2], 0.0);
     let fit = |k: usize, max_passes: usize| {
         let settings = Settings { max_passes, restarts: 1, ..settings(&[k], 0.0) };
         fit_all(&design, &settings, &shard, &()).unwrap().remove(0)
     };
     let (sound, stopped, followed) = (fit(2, 1000), fit(4, 1000), fit(4, 40_000));
     assert!(sound.converged && followed.converged && followed.log_likelihood > stopped.log_likelihood);
-    assert!(!stopped.converged && stopped.has_spare_components() && stopped.trace.len() == 25);
+    assert!(!stopped.converged && stopped.was_cut_short && stopped.trace.len() == 25);
+}
+
+/// Counts its reads, and fails from some count on.
+struct Counted<'a>(&'a Simulation, AtomicU32, u32);
+
+impl BlockSource for Counted<'_> {
+    fn n_blocks(&self) -> u32 {
+        self.0.n_blocks()
+    }
+
+    fn read(&self, index: u32) -> Result<RawBlock, Error> {
+        if self.1.fetch_add(1, Relaxed) < self.2 {
+            self.0.read(index)
+        } else {
+            Err(Error::Outside("gone".into()))
+        }
+    }
+}
+
+#[test]
+fn blocks_that_are_read_again_give_the_same_bits_and_a_failed_read_ends_the_fit() {
+    let ((design, simulation), settings) = (study(1500, true), settings(&[2], 0.0));
+    let run = |n_held: u32, n_reads: u32| {
+        let source = Counted(&simulation, 0.into(), n_reads);
+        let (backend, mut got) = (Rereading::new(&design.row_order, &source, n_held, InFlight::LEAST)?, None);
+        super::fit(&design, &settings, &backend, &Progress::default(), &(), |fitted, frequencies| {
+            let before = source.1.load(Relaxed);
+            let means = frequencies.fetch(0..6, false)?;
+            assert_eq!(source.1.load(Relaxed), before);
+            let rest = (frequencies.fetch(0..6, true)?, frequencies.fetch_pools(0..6, &[0, 1])?);
+            got = Some((fitted.assessment, fitted.log_likelihood, means, rest));
+            Ok(())
+        })?;
+        Ok::<_, Error>(got.unwrap())
+    };
+    assert_eq!(run(6, 6).unwrap(), run(2, u32::MAX).unwrap());
+    assert_eq!(run(2, 20).unwrap_err().to_string(), "gone");
 }
 
 /// Stops a fit after each pass, and restores it in the next run.

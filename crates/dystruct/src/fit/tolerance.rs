@@ -34,14 +34,11 @@ impl Tolerance {
 
     /// For a result, whose last axis is `gap` times as strong as the next.
     pub fn of_result(gap: f64, has_spares: bool) -> Self {
+        let is_steady = !has_spares && gap >= tuning::WIDE_GAP;
         Self {
             change: if has_spares { tuning::SPARE_CHANGE } else { tuning::FINAL_CHANGE },
-            gain: if has_spares || gap < tuning::NARROW_GAP {
-                tuning::SPARE_GAIN
-            } else {
-                tuning::FINAL_GAIN
-            },
-            is_steady: !has_spares && gap >= tuning::WIDE_GAP,
+            gain: if is_steady { tuning::FINAL_GAIN } else { tuning::UNSTEADY_GAIN },
+            is_steady,
             ..Self::FINAL
         }
     }
@@ -79,6 +76,6 @@ mod tests {
         let (fast, slow, flat) = ([0.0, 50.0, 5.0, 0.5], [0.0, 0.5, 0.4, 0.3], [9.0, 0.05, -0.02, 0.05]);
         assert!(is_met(&fast, 0.02, 5.0) && !is_met(&fast, 0.02, 2.0) && !is_met(&fast, 2.0, 5.0));
         assert!(!is_met(&slow, 0.02, 5.0) && !is_met(&[0.0, -5.0, -0.5], 0.02, 5.0));
-        assert!(is_met(&flat, 0.02, 2.0) && !is_met(&flat, 0.0, 1.1) && !is_met(&flat[1..], 0.02, 2.0));
+        assert!(is_met(&flat, 0.02, 5.0) && !is_met(&flat, 0.0, 2.0) && !is_met(&flat[1..], 0.02, 5.0));
     }
 }

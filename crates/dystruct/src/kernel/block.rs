@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut, Range};
 
 use evidence::{Evidence, Likelihoods};
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, prelude::*, u8x64, u32x16};
 use serde::{Deserialize, Serialize};
 
 use super::uncertain::Uncertain;
@@ -105,25 +105,20 @@ impl Block {
             *mean = frequency.clamp(FLOOR as f32, 1.0 - FLOOR as f32);
         }
         let mut calls = vec![Calls::NONE; n_samples - n_uncertain];
-        for first in (0..n_samples).step_by(16).filter(|_| n_uncertain < n_samples) {
-            let mut square = [[LOW_BITS; WORDS]; 16];
-            for (word, row) in square.as_flattened_mut().iter_mut().zip(raw.rows.chunks_exact(row_bytes)) {
-                let rest = &row[first / 4..];
-                *word = match rest.first_chunk() {
-                    Some(&bytes) => u32::from_le_bytes(bytes),
-                    None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)),
-                };
-            }
-            transpose_codes(&mut square);
-            for (sample, words) in (first..n_samples).zip(square) {
-                let row = row_order.row_of(sample);
-                if !row_order.calling(row).is_uncertain() {
-                    calls[row_order.slot(row)] = recode(words, row_order.calling(row));
-                }
-            }
+        if !calls.is_empty() {
+            dispatch!(Level::new(), simd => pack_calls(simd, &raw.rows, row_order, &mut calls));
         }
         let (uncertain, log_normaliser) = pack_likelihoods(raw, row_order);
         Some(Self { index: raw.index, n_loci, mean, calls, uncertain, log_normaliser })
+    }
+
+    /// The same without its genotypes.
+    pub(crate) fn outline(&self) -> Self {
+        Self { mean: self.mean.clone(), calls: Vec::new(), uncertain: Vec::new(), ..*self }
+    }
+
+    pub(crate) fn is_outline(&self) -> bool {
+        self.calls.is_empty() && self.uncertain.is_empty()
     }
 
     /// The memory of one block's genotypes.
@@ -148,6 +143,48 @@ impl Block {
     }
 }
 
+/// Fills [`Block::calls`] from .bed rows, a cache line of each row at a time.
+#[inline(always)]
+fn pack_calls<S: Simd>(simd: S, rows: &[u8], row_order: &RowOrder, calls: &mut [Calls]) {
+    const LINE_BYTES: usize = 4 * WORDS;
+    let (n_samples, missing) = (row_order.n_rows(), u32x16::splat(simd, LOW_BITS));
+    let row_bytes = n_samples.div_ceil(4);
+    for start in (0..row_bytes).step_by(LINE_BYTES) {
+        // `squares[w][v]` has word `w` of the line, at the loci from `16·v` on.
+        let mut squares = [[missing; 16]; WORDS];
+        for (v, rows) in rows.chunks(WORDS * row_bytes).enumerate() {
+            let mut lines = [missing; WORDS];
+            for (line, locus) in lines.iter_mut().zip(0..rows.len() / row_bytes) {
+                // Bytes past the end of a row belong to no sample.
+                let (rest, mut padded) = (&rows[locus * row_bytes + start..], [0; LINE_BYTES]);
+                let bytes = rest.first_chunk().unwrap_or_else(|| {
+                    padded[..rest.len()].copy_from_slice(rest);
+                    &padded
+                });
+                *line = u8x64::from_slice(simd, bytes).bitcast();
+            }
+            for _ in 0..WORDS.ilog2() {
+                let before = lines;
+                for i in 0..WORDS / 2 {
+                    (lines[2 * i], lines[2 * i + 1]) = before[i].interleave(before[i + WORDS / 2]);
+                }
+            }
+            for w in 0..WORDS {
+                squares[w][v] = lines[w];
+            }
+        }
+        for (first, square) in (4 * start..n_samples).step_by(16).zip(&mut squares) {
+            transpose_codes(square);
+            for (sample, &words) in (first..n_samples).zip(&*square) {
+                let row = row_order.row_of(sample);
+                if !row_order.calling(row).is_uncertain() {
+                    recode(words, row_order.calling(row)).store_slice(&mut calls[row_order.slot(row)].0);
+                }
+            }
+        }
+    }
+}
+
 /// [`Block::uncertain`] and [`Block::log_normaliser`].
 fn pack_likelihoods(raw: &RawBlock, row_order: &RowOrder) -> (Vec<Uncertain>, f64) {
     let (mut packed, mut log_normaliser) = (vec![Uncertain::FLAT; row_order.n_uncertain()], 0.0);
@@ -169,23 +206,28 @@ fn pack_likelihoods(raw: &RawBlock, row_order: &RowOrder) -> (Vec<Uncertain>, f6
 }
 
 /// Transposes, in each column of words, a 16 × 16 matrix of two-bit codes.
-fn transpose_codes(square: &mut [[u32; WORDS]; 16]) {
-    for (span, mask) in [(8, 0x0000_ffff_u32), (4, 0x00ff_00ff), (2, 0x0f0f_0f0f), (1, 0x3333_3333)] {
-        for pair in square.chunks_exact_mut(2 * span) {
-            let (upper, lower) = pair.split_at_mut(span);
-            for (a, b) in upper.as_flattened_mut().iter_mut().zip(lower.as_flattened_mut()) {
-                let exchanged = (*a >> (2 * span) ^ *b) & mask;
-                *a ^= exchanged << (2 * span);
-                *b ^= exchanged;
-            }
-        }
+#[inline(always)]
+fn transpose_codes<S: Simd>(square: &mut [u32x16<S>; 16]) {
+    exchange::<S, 8>(square, 0x0000_ffff);
+    exchange::<S, 4>(square, 0x00ff_00ff);
+    exchange::<S, 2>(square, 0x0f0f_0f0f);
+    exchange::<S, 1>(square, 0x3333_3333);
+}
+
+/// Exchanges its off-diagonal blocks of `SPAN` × `SPAN` codes, of which the lower lie under `mask`.
+#[inline(always)]
+fn exchange<S: Simd, const SPAN: usize>(square: &mut [u32x16<S>; 16], mask: u32) {
+    for pair in 0..8 {
+        let upper = pair / SPAN * 2 * SPAN + pair % SPAN;
+        let exchanged = (square[upper] >> (2 * SPAN as u32) ^ square[upper + SPAN]) & mask;
+        square[upper] ^= exchanged << (2 * SPAN as u32);
+        square[upper + SPAN] ^= exchanged;
     }
 }
 
 /// From .bed codes to allele counts. A pseudo-haploid sample's stray heterozygote becomes missing.
-fn recode(words: [u32; WORDS], calling: Calling) -> Calls {
-    Calls(words.map(|word| {
-        let (high, low) = (word >> 1 & LOW_BITS, word & LOW_BITS);
-        if calling == Calling::Diploid { low << 1 | (high ^ low) } else { (high ^ low) << 1 | high | low }
-    }))
+#[inline(always)]
+fn recode<S: Simd>(words: u32x16<S>, calling: Calling) -> u32x16<S> {
+    let (high, low) = (words >> 1 & LOW_BITS, words & LOW_BITS);
+    if calling == Calling::Diploid { low << 1 | (high ^ low) } else { (high ^ low) << 1 | high | low }
 }

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::{
     block::{BLOCK_LOCI, Lanes},
+    pairs::n_entries,
     tile::{self, Scratch, TILE_ROWS, run_kernel},
 };
 use crate::{
@@ -72,7 +73,7 @@ impl Curvature {
     }
 
     fn width(k: usize) -> usize {
-        k * (k - 1) / 2 + 2
+        n_entries(k - 1) + 2
     }
 
     fn row(&self, row: Row) -> &[f32] {
@@ -123,19 +124,19 @@ fn accumulate<S: Simd, const V: usize>(
     let Scratch { tile, contrasts, pairs, products, .. } = scratch;
     let mut spread_contrasts = Vec::new();
     let k = frequencies.len();
-    let (width, n_pairs) = (Curvature::width(k), k * (k - 1) / 2);
+    let (width, n_pairs) = (Curvature::width(k), n_entries(k - 1));
     let base = tile::take_contrasts(frequencies, 0.0, contrasts);
     let spreads: Vec<Lanes> = frequencies.iter().map(|lanes| Lanes(lanes.map(|m| m * (1.0 - m)))).collect();
     let spread_base = tile::take_contrasts(&spreads, 0.0, &mut spread_contrasts);
     pairs.resize(n_pairs, Lanes::ZERO);
     let mut next_pair = pairs.iter_mut();
-    let mut shrunk = contrasts.clone();
+    let mut shrunk = vec![Lanes::ZERO; shrinking.map_or(0, DMatrix::nrows)];
     for (shrunk, factors) in shrunk.iter_mut().zip(shrinking.iter().flat_map(|matrix| matrix.row_iter())) {
-        *shrunk = Lanes::ZERO;
         for (contrast, &factor) in contrasts.iter().zip(&factors) {
             tile::add_scaled(shrunk, contrast, factor as f32);
         }
     }
+    let shrunk = if shrinking.is_some() { &shrunk } else { &*contrasts };
     for (i, a) in shrunk.iter().enumerate() {
         for (b, pair) in shrunk[..=i].iter().zip(&mut next_pair) {
             *pair = tile::product(a, b);

@@ -29,8 +29,13 @@ pub struct PairSums {
 }
 merge_fields!(PairSums: products, shared, within);
 
+/// The entries of a symmetric matrix with so many rows.
+pub(crate) const fn n_entries(rows: usize) -> usize {
+    rows * (rows + 1) / 2
+}
+
 pub(crate) fn triangle_place(i: usize, j: usize) -> usize {
-    i * (i + 1) / 2 + j
+    n_entries(i) + j
 }
 
 /// Adds one block's sums for the pairs of `rows`.
@@ -58,8 +63,8 @@ fn multiply<S: Simd, const V: usize>(
     for (locus, &weight) in standardiser.weights.iter().enumerate() {
         usable[locus % WORDS] |= u32::from(weight > 0.0) << (2 * (locus / WORDS));
     }
-    sums.products.cover(triangle_place(rows.len(), 0));
-    sums.shared.cover(triangle_place(rows.len(), 0));
+    sums.products.cover(n_entries(rows.len()));
+    sums.shared.cover(n_entries(rows.len()));
     sums.within.cover(rows.len());
     let (groups, mut values) = (&mut scratch.rounded, Lanes::ZERO);
     groups.resize(rows.len().div_ceil(GROUP_ROWS), Rounded([[0; GROUP_ROWS]; BLOCK_LOCI / 2]));

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     block::{BLOCK_LOCI, Lanes},
     information::place_of,
+    pairs::n_entries,
     sums::merge_fields,
     tile::{self, Scratch, TILE_ROWS, product, run_kernel, subtract_product},
     totals::Totals,
@@ -27,11 +28,6 @@ pub struct ProfileSums {
     pub(crate) resistance: Totals,
 }
 merge_fields!(ProfileSums: information, noise, resistance);
-
-/// The entries of a symmetric matrix with so many rows.
-pub(crate) const fn n_entries(rows: usize) -> usize {
-    rows * (rows + 1) / 2
-}
 
 impl ProfileSums {
     /// Whether these could be the sums of some blocks at `k` components.

@@ -10,6 +10,7 @@ use super::{
     block::{BLOCK_LOCI, Lanes},
     sums::DriftSums,
     tile::{Scratch, limit, run_kernel, total},
+    totals::to_fixed,
 };
 use crate::{
     FLOOR,
@@ -149,6 +150,11 @@ fn step<S: Simd, const V: usize>(
 ) {
     let Trajectories { means, unaccelerated } = trajectories;
     let k = drift.k;
+    // The filter uses them up.
+    let mut weights = std::mem::take(&mut scratch.pairs);
+    if sums.is_some() {
+        weights.clone_from(&scratch.weights);
+    }
     let Filtered { information: smoothed, gains } = filter(means, drift, scratch);
     // Backwards and in place: m_T = h_T / P_T, and m_t = g_t·(m_{t+1} + step_t·h_t).
     for index in (0..means.len()).rev() {
@@ -165,6 +171,7 @@ fn step<S: Simd, const V: usize>(
     }
     if let Some((sums, n_loci)) = sums {
         add_drift_statistics(means, smoothed, k, n_loci, sums);
+        sums.moved += to_fixed(squared_moves(means, smoothed, &weights).into());
     }
     if momentum == 0.0 {
         *unaccelerated = Vec::new();
@@ -183,6 +190,7 @@ fn step<S: Simd, const V: usize>(
             }
         }
     }
+    scratch.pairs = weights;
 }
 
 /// As near to `target` as one step from `m` may go.
@@ -190,6 +198,20 @@ fn step<S: Simd, const V: usize>(
 pub(crate) fn approach(m: f32, target: f32) -> f32 {
     let reached = limit(target, m - tuning::MAX_APPROACH * m, m + tuning::MAX_APPROACH * (1.0 - m));
     limit(reached, FLOOR as f32, 1.0 - FLOOR as f32)
+}
+
+/// [`DriftSums::moved`]. A frequency's variance is the mean of those before and after, lest a step off a bound count as vast.
+#[inline(always)]
+fn squared_moves(means: &[Lanes], smoothed: &[Lanes], weights: &[Lanes]) -> f32 {
+    let mut terms = Lanes::ZERO;
+    for ((means, smoothed), weights) in means.iter().zip(smoothed).zip(weights) {
+        for locus in 0..BLOCK_LOCI {
+            let (from, to) = (means[locus], approach(means[locus], smoothed[locus]));
+            terms[locus] +=
+                2.0 * weights[locus] * (to - from) * (to - from) / (from * (1.0 - from) + to * (1.0 - to));
+        }
+    }
+    total(&terms)
 }
 
 #[inline(always)]

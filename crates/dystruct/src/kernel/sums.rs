@@ -94,12 +94,18 @@ pub struct DriftSums {
     pub(crate) squared_steps: Totals,
     /// Times × K: `Σ_l m·(1 − m)`.
     pub(crate) heterozygosity: Totals,
+    /// `Σ w·δ² / m·(1 − m)` over the frequencies' moves `δ`, in fixed point: each in squared standard errors.
+    pub(crate) moved: i64,
 }
-merge_fields!(DriftSums: squared_steps, heterozygosity);
+merge_fields!(DriftSums: squared_steps, heterozygosity, moved);
 
 impl DriftSums {
     /// Squared steps are too small for the fixed point without this factor.
     pub(crate) const SCALE: f32 = 4096.0;
+
+    pub(crate) fn moved(&self) -> f64 {
+        from_fixed(self.moved)
+    }
 
     pub(crate) fn squared_steps(&self, index: usize) -> f64 {
         self.squared_steps.get(index) / f64::from(Self::SCALE)

@@ -10,6 +10,7 @@ use super::{
     block::{BLOCK_LOCI, Block, Lanes},
     holdout::HoldoutMask,
     information,
+    pairs::n_entries,
     residuals::{Product, Residuals},
     sums::CallSums,
     tile::{self, Scratch, TILE_ROWS, Tile, run_kernel},
@@ -109,7 +110,7 @@ fn sweep<S: Simd, const V: usize>(
     let row_order = input.row_order;
     let k = frequencies.len() / row_order.n_times();
     if gathered != Gathered::Nothing {
-        let n_weights = if gathered == Gathered::Weights { frequencies.len() } else { k * (k + 1) / 2 };
+        let n_weights = if gathered == Gathered::Weights { frequencies.len() } else { n_entries(k) };
         for (totals, len) in [(&mut *scores, frequencies.len()), (&mut *weights, n_weights)] {
             totals.clear();
             totals.resize(len, Lanes::ZERO);

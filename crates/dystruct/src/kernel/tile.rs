@@ -24,7 +24,7 @@ pub struct Scratch {
     pub(crate) tile: Box<Tile>,
     /// What [`take_contrasts`] writes.
     pub(crate) contrasts: Vec<Lanes>,
-    /// The product of each two contrasts.
+    /// The product of each two contrasts, or what else a kernel needs for a moment.
     pub(crate) pairs: Vec<Lanes>,
     /// What [`sum_over_loci`] writes.
     pub(crate) products: Vec<f32>,

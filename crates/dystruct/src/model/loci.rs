@@ -13,8 +13,12 @@ impl Loci {
     /// About `wanted` of the `n_loci` loci, in blocks spread evenly over the genome. If that is
     /// over half of them, all.
     pub fn spread(n_loci: usize, wanted: usize) -> Self {
-        let n_blocks = n_loci.div_ceil(BLOCK_LOCI);
-        let taken = if wanted > n_loci / 2 { n_blocks } else { wanted.div_ceil(BLOCK_LOCI) };
+        Self::at_most(n_loci, if wanted > n_loci / 2 { n_loci } else { wanted })
+    }
+
+    /// The same however many they are, for work that gains nothing else by being on all.
+    pub fn at_most(n_loci: usize, wanted: usize) -> Self {
+        let (n_blocks, taken) = (n_loci.div_ceil(BLOCK_LOCI), wanted.min(n_loci).div_ceil(BLOCK_LOCI));
         let blocks: Vec<u32> =
             (0..taken).map(|slot| ((2 * slot + 1) * n_blocks / (2 * taken)) as u32).collect();
         let count = blocks.iter().map(|&block| BLOCK_LOCI.min(n_loci - block as usize * BLOCK_LOCI)).sum();

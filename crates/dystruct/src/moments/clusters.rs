@@ -46,13 +46,15 @@ impl Clusters {
     /// The same, each cut into periods. Over a long span few clusters are of one age, and their mean dates hide the drift.
     pub fn by_period(&self, panel: &Panel, embedding: &Embedding) -> Self {
         let (dates, mut periods) = (panel.dates(), Vec::new());
-        let span = dates.iter().fold(f64::MIN, |a, &b| a.max(b)) - dates.iter().fold(f64::MAX, |a, &b| a.min(b));
+        let span =
+            dates.iter().fold(f64::MIN, |a, &b| a.max(b)) - dates.iter().fold(f64::MAX, |a, &b| a.min(b));
         let length = PERIOD_GENERATIONS.max(span / MAX_PERIODS);
         for cluster in &self.each {
             let mut samples: Vec<usize> = cluster.members.iter().map(|&(sample, _)| sample).collect();
             samples.sort_by(|&a, &b| dates[a].total_cmp(&dates[b]));
             while let Some(&first) = samples.first() {
-                let later = samples.split_off(samples.partition_point(|&i| dates[i] <= dates[first] + length));
+                let later =
+                    samples.split_off(samples.partition_point(|&i| dates[i] <= dates[first] + length));
                 periods.push(std::mem::replace(&mut samples, later));
             }
         }

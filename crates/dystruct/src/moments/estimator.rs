@@ -9,7 +9,7 @@ use super::{
     embedding::Embedding,
     equation::Equation,
     faces::Cloud,
-    panel::Panel,
+    panel::{self, Panel},
     placement::{People, Placement, as_members},
     recruitment::Recruitment,
     search::Choice,
@@ -75,14 +75,15 @@ struct Report<'a> {
 }
 
 impl<'a> Study<'a> {
+    /// `gives_shares` is false where the likelihood does, and the study only checks them and gives their errors.
     pub fn new(
         design: &'a Design,
         backend: &'a dyn Backend,
         Recruitment { rows, cells }: Recruitment,
-        max_k: usize,
+        (max_k, gives_shares): (usize, bool),
         seed: u64,
     ) -> Result<Self, Error> {
-        let panel = Panel::measure(design, backend, &rows, max_k)?;
+        let panel = Panel::measure(design, backend, &rows, &panel::loci(design, &rows, gives_shares), max_k)?;
         let embedding = Embedding::new(&panel, max_k, seed);
         tracing::debug!(
             samples = panel.samples.len(),
@@ -97,6 +98,11 @@ impl<'a> Study<'a> {
     /// The loci that the sources are found on.
     pub fn n_loci(&self) -> usize {
         self.panel.n_loci
+    }
+
+    /// Those of the panel.
+    pub fn related_pairs(&self) -> &[[Row; 2]] {
+        &self.panel.related_pairs
     }
 
     /// The factor by which linkage widens the noise of a covariance.
@@ -356,7 +362,7 @@ impl<'a> Study<'a> {
         let pools = self.pools(members, &sources);
         let people = self.people(&pools);
         let mut groups = people.groups(|row| !self.panel.relatives.contains(&row));
-        let rows_of = |members: &super::panel::Weights| {
+        let rows_of = |members: &panel::Weights| {
             Vec::from_iter(members.iter().map(|&(i, _)| self.panel.samples[i].row))
         };
         let clusters: Vec<Vec<Row>> =

@@ -59,6 +59,17 @@ pub(crate) struct Panel {
     pub n_loci: usize,
     /// The rows that were left out because a duplicate or relative stays.
     pub relatives: Vec<Row>,
+    pub related_pairs: Vec<[Row; 2]>,
+}
+
+/// The loci that a panel of these `rows` is measured on.
+pub(super) fn loci(design: &Design, rows: &[Row], gives_shares: bool) -> Loci {
+    let mut rates = Vec::from_iter(rows.iter().map(|&row| design.alleles[row] / design.n_loci as f64));
+    rates.sort_by(f64::total_cmp);
+    let for_sparse = rates.get(rates.len() / 10).map_or(0.0, |rate| PANEL_ALLELES / rate);
+    let (least, most) = PANEL_LOCI.into_inner();
+    let wanted = if gives_shares { (for_sparse as usize).clamp(least, most) } else { CHECKING_LOCI };
+    Loci::at_most(design.n_loci, wanted.max(PANEL_PRODUCTS / triangle_place(rows.len(), 1)))
 }
 
 impl Panel {
@@ -67,10 +78,10 @@ impl Panel {
         design: &Design,
         backend: &dyn Backend,
         rows: &[Row],
+        loci: &Loci,
         fewest: usize,
     ) -> Result<Self, Error> {
         let n = rows.len();
-        let loci = Loci::spread(design.n_loci, MIN_PANEL_LOCI.max(PANEL_PRODUCTS / triangle_place(n, 1)));
         let task = PairCovariances { rows: rows.iter().map(|row| row.0 as u32).collect() };
         let [first, second] = loci.halves(tuning::SEGMENTS).map(|blocks| backend.ask(task.clone(), &blocks));
         let halves = [first?, second?];
@@ -90,7 +101,10 @@ impl Panel {
             })
             .collect();
         let design_effect = design_effect(&halves, &samples);
-        let kept = Halves { sums: &halves, samples: &samples, design_effect }.unrelated(fewest);
+        let halves = Halves { sums: &halves, samples: &samples, design_effect };
+        let pairs = halves.related_pairs();
+        let related_pairs = pairs.iter().map(|pair| pair.map(|i| rows[i])).collect();
+        let kept = halves.unrelated(pairs, fewest);
         let weighted = |matrix: &DMatrix<f64>| {
             DMatrix::from_fn(kept.len(), kept.len(), |a, b| match (kept[a], kept[b]) {
                 (i, j) if i == j => 0.0,
@@ -101,6 +115,7 @@ impl Panel {
             covariances: Covariances { products: weighted(&products), shared: weighted(&shared) },
             relatives: (0..n).filter(|i| kept.binary_search(i).is_err()).map(|i| rows[i]).collect(),
             samples: kept.iter().map(|&i| samples[i]).collect(),
+            related_pairs,
             design_effect,
             n_loci: loci.count,
         })

@@ -48,11 +48,14 @@ impl Comparable for Halves<'_> {
 }
 
 impl Halves<'_> {
-    /// Drops the sample with the most relatives, and of those the one with the fewest alleles, until no pair is left or
+    /// The pairs of the second degree or closer.
+    pub fn related_pairs(&self) -> Vec<[usize; 2]> {
+        kinship::related_pairs(self).into_iter().map(|(a, b, _)| [a, b]).collect()
+    }
+
+    /// Drops the sample with the most relatives, and of those the one with the fewest alleles, until none of the `pairs` is left or
     /// only the `fewest` are. Returns the rest, ascending.
-    pub fn unrelated(&self, fewest: usize) -> Vec<usize> {
-        let mut pairs: Vec<[usize; 2]> =
-            kinship::related_pairs(self).into_iter().map(|(a, b, _)| [a, b]).collect();
+    pub fn unrelated(&self, mut pairs: Vec<[usize; 2]>, fewest: usize) -> Vec<usize> {
         let mut kept: Vec<usize> = (0..self.samples.len()).collect();
         while !pairs.is_empty() && kept.len() > fewest {
             let mut n_relatives = vec![0; self.samples.len()];

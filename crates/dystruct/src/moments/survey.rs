@@ -91,7 +91,8 @@ impl Survey<'_> {
 
     /// `P` again, from where the panel's samples lie on all loci.
     pub fn refine(&self, pools: &[Membership], placement: &Placement) -> DMatrix<f64> {
-        let (rows, mut sources) = (self.panel.samples.iter().map(|sample| sample.row), placement.equation.sources.clone());
+        let (rows, mut sources) =
+            (self.panel.samples.iter().map(|sample| sample.row), placement.equation.sources.clone());
         let (k, guess) = (sources.k(), sources.purity());
         sources.set_purity(&DMatrix::identity(k, k));
         sources.cousin_drift = 0.0;
@@ -196,7 +197,8 @@ impl Survey<'_> {
     fn place(&self, trial: &Trial) -> (Solutions, Vec<f64>) {
         let solutions = Solutions::new(&trial.equation, &trial.of_samples, &self.panel.dates());
         let alleles = trial.n_alleles.iter().enumerate();
-        let errors = alleles.flat_map(|(i, n_alleles)| solutions.errors(i, n_alleles / self.panel.design_effect));
+        let errors =
+            alleles.flat_map(|(i, n_alleles)| solutions.errors(i, n_alleles / self.panel.design_effect));
         let errors = errors.collect();
         (solutions, errors)
     }

@@ -104,7 +104,8 @@ fn simulate(
 impl Simulation {
     fn fit(&self, k: usize) -> Estimate {
         let study =
-            Study::new(&self.design, &self.shard, Recruitment::of_all(&self.design).unwrap(), k, 1).unwrap();
+            Study::new(&self.design, &self.shard, Recruitment::of_all(&self.design).unwrap(), (k, true), 1)
+                .unwrap();
         match self.design.labels {
             Some(_) => study.supervised(k, None).unwrap().0,
             None => study.unsupervised(k, None, 3).unwrap().0,

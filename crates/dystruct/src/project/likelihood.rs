@@ -44,8 +44,7 @@ impl Batch<'_> {
             }
             let (before, sums) = (ancestry.to_vec(), &self.measure(self.blocks, ancestry));
             let curvature = &self.curvature(ancestry);
-            let statistics =
-                PassStatistics { row_order: self.row_order, sums, n_loci: self.n_loci(), curvature };
+            let statistics = PassStatistics { row_order: self.row_order, sums, curvature };
             let steps = newton.steps(&statistics, None, &finished, ancestry);
             newton.take(&steps, ancestry);
             for ((finished, before), after) in

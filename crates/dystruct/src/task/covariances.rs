@@ -11,7 +11,7 @@ use super::{
 use crate::{
     MAX_K,
     kernel::{
-        pairs::{PairSums, add_pairs, triangle_place},
+        pairs::{PairSums, add_pairs, n_entries},
         pools::{Member, Pool, PoolSums, Pooling},
         tile::Scratch,
     },
@@ -38,7 +38,7 @@ impl Work for PairCovariances {
     }
 
     fn accepts(&self, sums: &PairSums, _: &[u32]) -> bool {
-        [&sums.products, &sums.shared].iter().all(|totals| totals.len() == triangle_place(self.rows.len(), 0))
+        [&sums.products, &sums.shared].iter().all(|totals| totals.len() == n_entries(self.rows.len()))
     }
 
     fn run(&self, resident: Resident, scratch: &mut Scratch, sums: &mut PairSums) {

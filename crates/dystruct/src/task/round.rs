@@ -297,6 +297,10 @@ impl Work for Export {
         Some(self.parameters.fit)
     }
 
+    fn reads_calls(&self) -> bool {
+        self.with_variances
+    }
+
     fn is_valid(&self, row_order: &RowOrder) -> bool {
         self.parameters.is_valid(row_order) && self.stride > 0
     }

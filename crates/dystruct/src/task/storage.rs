@@ -25,6 +25,10 @@ impl Work for Save {
         Some(self.0)
     }
 
+    fn reads_calls(&self) -> bool {
+        false
+    }
+
     fn is_valid(&self, _: &RowOrder) -> bool {
         true
     }

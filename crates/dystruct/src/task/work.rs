@@ -29,6 +29,11 @@ pub trait Work: Sync {
     /// The fit whose trajectories it uses.
     fn fit(&self) -> Option<FitId>;
 
+    /// Whether it reads the genotypes of a block that has its trajectories.
+    fn reads_calls(&self) -> bool {
+        true
+    }
+
     /// Whether its sizes agree with each other and with the samples.
     fn is_valid(&self, row_order: &RowOrder) -> bool;
 

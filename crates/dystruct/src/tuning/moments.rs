@@ -17,10 +17,14 @@ pub(crate) const SOFTENING: f64 = 8.0;
 pub const PANEL_SIZES: RangeInclusive<usize> = 400..=1024;
 /// Between those, the panel has so many times √samples, so that its pairs cost the same share of any job.
 pub(crate) const PANEL_GROWTH: f64 = 16.0;
-/// Products of calls, about a twentieth of a second's, that the panel may take beyond [`MIN_PANEL_LOCI`].
+/// Products of calls, about a twentieth of a second's, that the panel may take beyond the loci below.
 pub(crate) const PANEL_PRODUCTS: usize = 4_000_000_000;
-/// Loci. They place a half-missing pseudo-haploid sample to about 0.02, which is enough to choose sources.
-pub(crate) const MIN_PANEL_LOCI: usize = 65_536;
+/// Alleles that nine in ten of its samples should have. They place a sample to about 0.02, which is enough to choose sources.
+pub(crate) const PANEL_ALLELES: f64 = 32_768.0;
+/// Loci for that. The least show weak axes among diploids, and the most bound the time.
+pub(crate) const PANEL_LOCI: RangeInclusive<usize> = 65_536..=131_072;
+/// Loci of a panel that only checks a likelihood fit, whose own principal components count the axes.
+pub(crate) const CHECKING_LOCI: usize = 32_768;
 /// Samples taken from each region of a study that is larger than the panel: enough to make a source.
 pub(crate) const SAMPLES_PER_CELL: usize = 8;
 /// Share of the upper quartile's alleles below which a sample's place is too noisy to choose it by.
@@ -223,6 +227,6 @@ pub(crate) const DISAGREEING_STARTS: f64 = 0.05;
 pub(crate) const DISAGREEING_ESTIMATORS: f64 = 0.1;
 /// Bytes of the jackknife's sums that are kept to save a pass: those of a few thousand samples.
 pub(crate) const MAX_KEPT_SEGMENT_BYTES: usize = 32 << 20;
-/// Share of the drift between a sample and a younger pool that is doubtful. The rate comes from clusters that span many dates,
+/// Share of the drift between a sample and a younger pool that is doubtful. The rate falls as diversity is lost,
 /// and a pool's other ancestry is taken to have the dates of that ancestry's own pool.
-pub(crate) const LACKED_DRIFT_ERROR: f64 = 0.3;
+pub(crate) const LACKED_DRIFT_ERROR: f64 = 0.15;
