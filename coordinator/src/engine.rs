@@ -58,7 +58,7 @@ impl Engine {
         source: &'a dyn Genotypes,
         folder: &'a Path,
     ) -> Result<Box<dyn Workers + 'a>, dystruct::Error> {
-        let needs = GlobalNeeds::new(design, settings, outputs);
+        let needs = GlobalNeeds::new(design, settings, outputs, source.are_quick_to_read());
         let workers: Box<dyn Workers> = match &self.cluster {
             Some(cluster) => {
                 Box::new(Remote::load(cluster, &design.row_order, source, needs, self.memory_limit, folder)?)

@@ -28,6 +28,9 @@ pub trait Genotypes: BlockSource {
     /// The files, and their samples that the blocks hold. `None` if the input had to be decoded.
     fn in_place(&self) -> Option<(Whereabouts, KeptSamples)>;
 
+    /// Whether reading a block takes a small part of the time of a pass over it.
+    fn are_quick_to_read(&self) -> bool;
+
     /// A block without its genotypes, and the files' variants that it holds.
     fn outline(&self, index: u32) -> (RawBlock, Vec<u32>);
 }

@@ -30,10 +30,15 @@ impl Blocks {
         (RawBlock { index, frequencies: frequencies.collect(), ..RawBlock::default() }, loci)
     }
 
-    /// A block of a run of samples, which starts at a multiple of four and so at a whole byte.
-    pub fn read_part(&self, index: u32, samples: Range<usize>) -> formats::Result<RawBlock> {
+    /// A block of a run of samples, which starts at a multiple of four and so at a whole byte. `rows` is room for it.
+    pub fn read_part(
+        &self,
+        index: u32,
+        samples: Range<usize>,
+        mut rows: Vec<u8>,
+    ) -> formats::Result<RawBlock> {
         let (cohort, (outline, loci)) = (&self.0, self.outline(index));
-        let mut rows = vec![0; loci.len() * cohort.row_bytes()];
+        rows.resize(loci.len() * cohort.row_bytes(), 0);
         cohort.read_rows(loci.clone(), &mut rows)?;
         let likelihoods = cohort.read_likelihoods(loci, samples.clone(), &rows)?;
         if samples.len() < cohort.n_samples() {
@@ -51,7 +56,12 @@ impl BlockSource for Blocks {
     }
 
     fn read(&self, index: u32) -> Result<RawBlock, dystruct::Error> {
-        self.read_part(index, 0..self.0.n_samples()).map_err(|error| dystruct::Error::Outside(error.into()))
+        self.read_in(index, Vec::new())
+    }
+
+    fn read_in(&self, index: u32, room: Vec<u8>) -> Result<RawBlock, dystruct::Error> {
+        self.read_part(index, 0..self.0.n_samples(), room)
+            .map_err(|error| dystruct::Error::Outside(error.into()))
     }
 }
 
@@ -79,7 +89,11 @@ impl BlockSource for Reread {
     }
 
     fn read(&self, index: u32) -> Result<RawBlock, dystruct::Error> {
-        let block = self.blocks.read(index);
+        self.read_in(index, Vec::new())
+    }
+
+    fn read_in(&self, index: u32, room: Vec<u8>) -> Result<RawBlock, dystruct::Error> {
+        let block = self.blocks.read_in(index, room);
         if self.is_checked.load(Ordering::SeqCst) {
             self.files.check().map_err(|error| dystruct::Error::Outside(error.into()))?;
         }
@@ -90,6 +104,12 @@ impl BlockSource for Reread {
 impl Genotypes for Reread {
     fn in_place(&self) -> Option<(Whereabouts, KeptSamples)> {
         self.blocks.0.in_place()
+    }
+
+    /// Likelihoods take longer to pack, and a row is read whole however few of its samples are kept.
+    fn are_quick_to_read(&self) -> bool {
+        let cohort = &self.blocks.0;
+        cohort.uncertainty.iter().all(Option::is_none) && 10 * cohort.n_samples() >= 9 * cohort.samples.len()
     }
 
     fn outline(&self, index: u32) -> (RawBlock, Vec<u32>) {

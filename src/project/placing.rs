@@ -193,7 +193,7 @@ fn read_batch(
     means: &[f32],
 ) -> Result<Vec<Block>> {
     let read = |index| {
-        let mut raw = blocks.read_part(index, samples.clone())?;
+        let mut raw = blocks.read_part(index, samples.clone(), Vec::new())?;
         raw.frequencies
             .iter_mut()
             .zip(means.iter().skip(index as usize * BLOCK_LOCI))

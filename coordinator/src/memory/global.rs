@@ -93,15 +93,12 @@ pub struct GlobalNeeds {
 
 impl GlobalNeeds {
     /// For this process, with its inputs open.
-    pub fn new(design: &Design, settings: &Settings, outputs: Outputs) -> Self {
+    pub fn new(design: &Design, settings: &Settings, outputs: Outputs, are_quick_to_read: bool) -> Self {
         let uses_moments = settings.uses_moments(design.dates.is_some(), design.labels.is_some());
         let (n_blocks, block_bytes) = (design.n_loci.div_ceil(BLOCK_LOCI), Block::bytes(&design.row_order));
-        let makes_few_passes = uses_moments
-            && settings.ks.len() == 1
-            && settings.cv_folds == 0
-            && settings.holdout == 0.0
-            && design.row_order.n_uncertain() == 0;
-        let rereads = makes_few_passes && n_blocks * block_bytes > 4 * HELD_BYTES;
+        let makes_few_passes =
+            uses_moments && settings.ks.len() == 1 && settings.cv_folds == 0 && settings.holdout == 0.0;
+        let rereads = makes_few_passes && are_quick_to_read && n_blocks * block_bytes > 4 * HELD_BYTES;
         Self {
             n_blocks,
             n_held: if rereads { HELD_BYTES / block_bytes } else { n_blocks },

@@ -29,6 +29,11 @@ pub trait BlockSource: Send + Sync {
 
     /// Reads one block.
     fn read(&self, index: u32) -> Result<RawBlock, Error>;
+
+    /// The same, and may put its rows in `room`, which spares the system from clearing new pages.
+    fn read_in(&self, index: u32, _room: Vec<u8>) -> Result<RawBlock, Error> {
+        self.read(index)
+    }
 }
 
 /// How much of a job runs side by side. It never changes a result.

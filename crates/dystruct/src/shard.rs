@@ -1,5 +1,7 @@
 //! Holds blocks of loci and their trajectories in memory, and runs tasks on them.
 
+mod rereading;
+
 use std::{
     collections::HashMap,
     sync::{Arc, OnceLock},
@@ -9,6 +11,7 @@ use parking_lot::{Mutex, RwLock};
 use rayon::prelude::*;
 use serde_bytes::ByteBuf;
 
+pub use self::rereading::Rereading;
 use crate::{
     backend::{Backend, BlockSource, Error, InFlight},
     kernel::{
@@ -56,13 +59,9 @@ impl Shard {
 
     /// Packs a block and keeps it.
     pub fn load(&self, raw: &RawBlock) -> Result<(), Error> {
-        let block = self.pack(raw)?;
-        self.blocks.write().insert(raw.index, block);
+        let block = Block::pack(raw, &self.row_order).ok_or(Error::WrongShape("block"))?;
+        self.blocks.write().insert(raw.index, Arc::new(block));
         Ok(())
-    }
-
-    fn pack(&self, raw: &RawBlock) -> Result<Arc<Block>, Error> {
-        Block::pack(raw, &self.row_order).map(Arc::new).ok_or(Error::WrongShape("block"))
     }
 
     /// One that shares these blocks, if it has them all, and has no trajectories.
@@ -99,7 +98,7 @@ impl Backend for Shard {
         let find = |index: &u32| resident.get(index).cloned().ok_or(Error::AbsentBlock(*index));
         let blocks: Vec<_> = indices.iter().map(find).collect::<Result<_, _>>()?;
         drop(resident);
-        task.run_with(OnBlocks { shard: self, indices, find: &|slot, _| Ok(Arc::clone(&blocks[slot])) })
+        task.run_with(OnBlocks { shard: self, indices, lender: &blocks })
     }
 
     fn forget(&self, fit: FitId) {
@@ -111,56 +110,23 @@ impl Backend for Shard {
     }
 }
 
-/// A shard of all the loci that holds the genotypes of only some, and reads the others whenever a task needs them.
-pub struct Rereading<'a> {
-    shard: Shard,
-    source: &'a dyn BlockSource,
+/// Whoever has the blocks of one task.
+trait Lender: Sync {
+    /// Shows `visit` the block at a `slot` of the task's list. It may be an outline unless it is asked for `with_calls`.
+    fn lend(&self, slot: usize, with_calls: bool, visit: &mut dyn FnMut(&Block)) -> Result<(), Error>;
 }
 
-impl<'a> Rereading<'a> {
-    /// One that holds `n_held` blocks, and has the memory for so much `in_flight`.
-    pub fn new(
-        row_order: &RowOrder,
-        source: &'a dyn BlockSource,
-        n_held: u32,
-        in_flight: InFlight,
-    ) -> Result<Self, Error> {
-        Ok(Self { shard: Shard::first(n_held, row_order, source, in_flight)?, source })
-    }
-
-    fn block(&self, index: u32, with_calls: bool) -> Result<Arc<Block>, Error> {
-        let Self { shard, source } = self;
-        if let Some(block) =
-            shard.blocks.read().get(&index).filter(|block| !(with_calls && block.is_outline()))
-        {
-            return Ok(Arc::clone(block));
-        }
-        let block = shard.pack(&source.read(index)?)?;
-        shard.blocks.write().entry(index).or_insert_with(|| Arc::new(block.outline()));
-        Ok(block)
-    }
-}
-
-impl Backend for Rereading<'_> {
-    fn run(&self, task: Arc<Task>, indices: &[u32]) -> Result<Reply, Error> {
-        let find = &|slot: usize, with_calls| self.block(indices[slot], with_calls);
-        task.run_with(OnBlocks { shard: &self.shard, indices, find })
-    }
-
-    fn forget(&self, fit: FitId) {
-        self.shard.forget(fit);
-    }
-
-    fn in_flight(&self) -> InFlight {
-        self.shard.in_flight
+impl Lender for Vec<Arc<Block>> {
+    fn lend(&self, slot: usize, _: bool, visit: &mut dyn FnMut(&Block)) -> Result<(), Error> {
+        visit(&self[slot]);
+        Ok(())
     }
 }
 
 struct OnBlocks<'a> {
     shard: &'a Shard,
     indices: &'a [u32],
-    /// The block at a place in `indices`, which may be an outline unless its calls are asked for.
-    find: &'a (dyn Fn(usize, bool) -> Result<Arc<Block>, Error> + Sync),
+    lender: &'a dyn Lender,
 }
 
 impl Runner for OnBlocks<'_> {
@@ -178,14 +144,10 @@ impl Runner for OnBlocks<'_> {
             }
             let key = work.fit().map(|fit| (fit, self.indices[slot]));
             let mut kept = key.and_then(|key| stored.lock().remove(&key));
-            match (self.find)(slot, work.reads_calls() || kept.is_none()) {
-                Ok(block) => work.run(
-                    Resident { block: &block, row_order, masks, trajectories: &mut kept },
-                    scratch,
-                    sums,
-                ),
-                Err(error) => _ = failure.set(error),
-            }
+            let lent = self.lender.lend(slot, work.reads_calls() || kept.is_none(), &mut |block| {
+                work.run(Resident { block, row_order, masks, trajectories: &mut kept }, scratch, sums)
+            });
+            _ = lent.map_err(|error| failure.set(error));
             stored.lock().extend(key.zip(kept));
         });
         failure.into_inner().map_or(Ok(sums), Err)

@@ -126,9 +126,13 @@ pub(crate) const UNSTEADY_GAIN: f64 = 0.005;
 pub(crate) const ROUGH_GAIN: f64 = 1.0;
 /// The same for each share of a start, which is then within about half a standard error of its end.
 pub(crate) const START_GAIN: f64 = 0.01;
-/// Squared standard errors, summed over a trajectory. With θ given, the mean move of a pass that is small enough. Moves
-/// about halve from pass to pass, so a twentieth of a standard error is left.
+/// Squared standard errors, summed over a trajectory. With θ given, the mean move of a step that is small enough. Moves
+/// about halve from step to step, so a twentieth of a standard error is left.
 pub(crate) const FREQUENCY_MOVE: f64 = 3e-3;
+/// Factor by which that falls in a step, at about its fastest, so that a pass seldom has a step too many.
+pub(crate) const MOVE_FALL: f64 = 3.5;
+/// Steps of the frequencies in one pass at most, so that checkpoints and progress still come often.
+pub(crate) const MAX_STEPS_IN_A_PASS: u32 = 4;
 /// Passes over which the gain is averaged, since quasi-Newton steps make it uneven.
 pub(crate) const GAIN_WINDOW: usize = 3;
 /// Multiple of the next axis's strength, or of the noise's, from which the last axis of a fit stands apart. Each pass then

@@ -33,7 +33,7 @@ pub(super) struct Ascent {
     /// The steps since the last overshoot.
     streak: u32,
     /// How far the last of them moved the frequencies.
-    last_move: f64,
+    last_move: Option<f64>,
 }
 
 impl Ascent {
@@ -49,13 +49,18 @@ impl Ascent {
             learner: NeLearner::new(k),
             n_rests: 0,
             streak: tuning::HEAD_START,
-            last_move: f64::MAX,
+            last_move: None,
         }
     }
 
-    /// With θ given, the share of their last move that the frequencies add.
-    pub fn momentum(&self) -> f32 {
-        tuning::momentum(self.streak)
+    /// With θ given, the share of their last move that the frequencies add, in each step of the next pass. It has as many as they
+    /// should take to settle, since a pass has costs of its own.
+    pub fn momenta(&mut self) -> Vec<f32> {
+        let to_go =
+            self.last_move.map_or(1.0, |moved| (moved / tuning::FREQUENCY_MOVE).log(tuning::MOVE_FALL));
+        let (first, n_steps) = (self.streak, (to_go.ceil() as u32).clamp(1, tuning::MAX_STEPS_IN_A_PASS));
+        self.streak += n_steps;
+        (first..self.streak).map(tuning::momentum).collect()
     }
 
     /// Steps N, and returns whether it is at rest.
@@ -74,8 +79,9 @@ impl Ascent {
     pub fn follow_frequencies(&mut self, sums: &DriftSums, n_loci: usize, k: usize) -> bool {
         let moved = sums.moved() / (n_loci * k) as f64;
         tracing::debug!(moved, "frequencies");
-        self.streak = if moved > self.last_move { 0 } else { self.streak + 1 };
-        self.last_move = moved;
+        if self.last_move.replace(moved).is_some_and(|before| moved > before) {
+            self.streak = 0;
+        }
         moved < tuning::FREQUENCY_MOVE
     }
 
@@ -124,5 +130,6 @@ impl Ascent {
     /// Comes before the first pass of a stage.
     pub fn change_calls(&mut self) {
         self.quasi_newton.change_calls();
+        self.last_move = None;
     }
 }

@@ -162,9 +162,11 @@ impl<'a> Fit<'a> {
         let n_sentinels = tuning::MIN_STEP_SENTINELS.max(tuning::STEP_SENTINELS_PER_COMPONENT * k);
         let profiled = if renews && !is_given && k > 1 { stage.loci.profiled() } else { Vec::new() };
         let profiled_share = profiled.len() as f64 / stage.loci.blocks.len() as f64;
+        let mut lead_up = if is_given && !stage.learns_ne { ascent.momenta() } else { Vec::new() };
         let step = Step {
             with_gradients: !is_given,
-            momentum: if is_given && !stage.learns_ne { ascent.momentum() } else { 0.0 },
+            momentum: lead_up.pop().unwrap_or(0.0),
+            lead_up,
             following: mem::take(&mut ascent.following),
             profiled,
             sentinel_stride: renews.then(|| stage.loci.stride_for(n_sentinels)),

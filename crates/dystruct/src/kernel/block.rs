@@ -90,6 +90,11 @@ pub struct Block {
 impl Block {
     /// Transposes a raw block. Returns `None` if its size does not fit the samples.
     pub fn pack(raw: &RawBlock, row_order: &RowOrder) -> Option<Self> {
+        Self::pack_in(raw, row_order, Vec::new())
+    }
+
+    /// The same, in the room of another block's `calls`.
+    pub(crate) fn pack_in(raw: &RawBlock, row_order: &RowOrder, mut calls: Vec<Calls>) -> Option<Self> {
         let (n_loci, n_samples) = (raw.frequencies.len(), row_order.n_rows());
         let row_bytes = n_samples.div_ceil(4);
         let n_uncertain = row_order.n_uncertain();
@@ -104,7 +109,7 @@ impl Block {
         for (mean, frequency) in mean.iter_mut().zip(&raw.frequencies) {
             *mean = frequency.clamp(FLOOR as f32, 1.0 - FLOOR as f32);
         }
-        let mut calls = vec![Calls::NONE; n_samples - n_uncertain];
+        calls.resize(n_samples - n_uncertain, Calls::NONE);
         if !calls.is_empty() {
             dispatch!(Level::new(), simd => pack_calls(simd, &raw.rows, row_order, &mut calls));
         }
@@ -112,9 +117,9 @@ impl Block {
         Some(Self { index: raw.index, n_loci, mean, calls, uncertain, log_normaliser })
     }
 
-    /// The same without its genotypes.
-    pub(crate) fn outline(&self) -> Self {
-        Self { mean: self.mean.clone(), calls: Vec::new(), uncertain: Vec::new(), ..*self }
+    /// Its *outline*, which has no genotypes, and the room of its calls.
+    pub(crate) fn into_outline(self) -> (Self, Vec<Calls>) {
+        (Self { calls: Vec::new(), uncertain: Vec::new(), ..self }, self.calls)
     }
 
     pub(crate) fn is_outline(&self) -> bool {

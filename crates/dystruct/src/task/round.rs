@@ -143,6 +143,8 @@ pub struct Step {
     pub(crate) with_gradients: bool,
     /// The share of its previous move that the step adds.
     pub(crate) momentum: f32,
+    /// The same for each of the steps that come before it and measure nothing, unless they are Newton's.
+    pub(crate) lead_up: Vec<f32>,
     /// K × K, or empty: what the frequencies are multiplied by first, to follow the last move of θ.
     pub(crate) following: Vec<f32>,
     /// The blocks that add to [`StepSums::profile`] after Newton's step, ascending.
@@ -154,8 +156,16 @@ pub struct Step {
 impl Step {
     /// With no momentum and no sentinels.
     pub fn plain(parameters: Parameters) -> Self {
-        let (following, profiled) = Default::default();
-        Self { parameters, with_gradients: true, momentum: 0.0, following, profiled, sentinel_stride: None }
+        let (lead_up, following, profiled) = Default::default();
+        Self {
+            parameters,
+            with_gradients: true,
+            momentum: 0.0,
+            lead_up,
+            following,
+            profiled,
+            sentinel_stride: None,
+        }
     }
 }
 
@@ -206,6 +216,10 @@ impl Work for Step {
             }
             sweep.measure(&trajectories.means, FLOOR as f32, scratch, &mut sums.calls);
         } else {
+            for &momentum in &self.lead_up {
+                sweep.gather(&trajectories.means, scratch, None);
+                trajectories.step(&self.parameters.drift, momentum, scratch, None);
+            }
             sweep.gather(&trajectories.means, scratch, Some(&mut sums.calls));
             let drift_sums = Some((&mut sums.drift, block.n_loci));
             trajectories.step(&self.parameters.drift, self.momentum, scratch, drift_sums);
