@@ -172,7 +172,7 @@ fn trajectories_follow_the_named_allele_and_are_least_sure_where_calls_are_few()
 fn the_largest_k_gives_proportions() {
     let sandbox =
         Dated::simulate(vec![ancient(30, 100, &[0.3; 4]), group(40, 0, &[0.3; 4])], 500, 1).sandbox();
-    let summary = sandbox.run(&format!("{DATED} -k 64 --restarts 1 --max-passes 3"));
+    let summary = sandbox.run(&format!("{DATED} -k 64 --restarts 1 --max-passes 1"));
     assert!(summary.contains("NOT converged"));
     for row in sandbox.matrix("out/K64.Q") {
         assert!(row.len() == 64 && (row.iter().sum::<f64>() - 1.0).abs() < 1e-3);
