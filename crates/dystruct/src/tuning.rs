@@ -218,7 +218,9 @@ pub(crate) const START_MARGIN: f64 = 0.05;
 pub(crate) const MAX_GRAFT_ROWS: usize = 6;
 /// Share of such a component that the rest of its population have at least. Others have none.
 pub(crate) const MIN_GRAFT_AFFINITY: f64 = 0.01;
-/// Families that are tried on such components side by side.
+/// Share of such a component from which a sample is on its fringe: three times what noise gives.
+pub(crate) const FRINGE_SHARE: f64 = 0.15;
+/// Grafts that are tried on such components side by side.
 pub(crate) const GRAFTS_IN_A_ROUND: usize = 2;
 /// Rounds of that, which together cost about two starts.
 pub(crate) const GRAFT_ROUNDS: usize = 2;

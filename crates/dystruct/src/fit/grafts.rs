@@ -1,9 +1,9 @@
 //! Improves the best start where components rest on a few samples.
 //!
-//! A spare component takes a family, and often gains more by taking a second one of the same population as well. Hardly any
-//! start puts the two together, but the panel and the other starts show which families there are.
+//! Such a component's frequencies are those samples' own alleles, so nobody else can come near it, though it might gain by taking
+//! their whole population, or a second family. A *graft* gives it some more samples outright, and is then fitted as a start is.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Range};
 
 use super::{job::Job, solution::Solution, whole_start};
 use crate::{
@@ -13,14 +13,20 @@ use crate::{
     tuning,
 };
 
+/// The rows whose share of component `j` is in a `range`.
+fn rows_with(solution: &Solution, j: usize, range: Range<f64>) -> Vec<usize> {
+    let shares = solution.ancestry.iter().skip(j).step_by(solution.k()).enumerate();
+    shares.filter(|(_, share)| range.contains(share)).map(|(row, _)| row).collect()
+}
+
 /// The components that are the larger part of only a few rows, each with those rows.
 fn families(solution: &Solution) -> impl Iterator<Item = (usize, Vec<usize>)> {
-    let shares = |j: usize| solution.ancestry.iter().skip(j).step_by(solution.k()).enumerate();
-    let core = move |j| (j, Vec::from_iter(shares(j).filter(|(_, share)| **share > 0.5).map(|(row, _)| row)));
+    let core = |j| (j, rows_with(solution, j, 0.5..f64::MAX));
     (0..solution.k()).map(core).filter(|(_, rows)| (1..=tuning::MAX_GRAFT_ROWS).contains(&rows.len()))
 }
 
-/// Each small component of `best` with each of the `known` families that none holds, by how much they have of it already.
+/// Each small component of `best` with its fringe, and with each of the `known` families that none holds, by how much they have of
+/// it already.
 fn grafts(best: &Solution, known: &BTreeSet<Vec<usize>>) -> Vec<(usize, Vec<usize>)> {
     let (k, own) = (best.k(), Vec::from_iter(families(best)));
     let is_free = |rows: &&Vec<usize>| rows.iter().all(|row| own.iter().all(|(_, held)| !held.contains(row)));
@@ -29,7 +35,8 @@ fn grafts(best: &Solution, known: &BTreeSet<Vec<usize>>) -> Vec<(usize, Vec<usiz
         rows.iter().map(|row| best.ancestry[row * k + j]).sum::<f64>() / rows.len() as f64
     };
     let mut grafts = Vec::from_iter(known.iter().filter(is_free).flat_map(with_each));
-    grafts.retain(|graft| affinity(graft) > tuning::MIN_GRAFT_AFFINITY);
+    grafts.extend(own.iter().map(|&(j, _)| (j, rows_with(best, j, tuning::FRINGE_SHARE..0.5))));
+    grafts.retain(|graft| !graft.1.is_empty() && affinity(graft) > tuning::MIN_GRAFT_AFFINITY);
     grafts.sort_by(|a, b| affinity(b).total_cmp(&affinity(a)));
     grafts
 }
@@ -43,14 +50,11 @@ pub(super) fn improve(
 ) -> Result<(), Error> {
     let mut known = BTreeSet::from_iter(starts.iter().flat_map(families).map(|(_, rows)| rows));
     known.extend(related.iter().map(|pair| pair.map(|row| row.0).into()));
-    let (best, width) = (&mut starts[best], job.backend.in_flight().starts);
+    let (best, mut tried, width) = (&mut starts[best], BTreeSet::new(), job.backend.in_flight().starts);
     for _ in 0..tuning::GRAFT_ROUNDS {
-        let (before, mut tried) = (best.clone(), Vec::new());
-        for (j, rows) in grafts(&before, &known) {
-            if tried.len() < tuning::GRAFTS_IN_A_ROUND && known.remove(&rows) {
-                tried.push((j, rows));
-            }
-        }
+        let before = best.clone();
+        let untried = grafts(&before, &known).into_iter().filter(|(_, rows)| tried.insert(rows.clone()));
+        let due = Vec::from_iter(untried.take(tuning::GRAFTS_IN_A_ROUND));
         let try_one = |(j, rows): &(usize, Vec<usize>)| {
             let (k, mut first) = (before.k(), Solution::new(before.ancestry.clone(), before.ne.clone()));
             for theta in rows.iter().map(|row| row * k..(row + 1) * k) {
@@ -68,7 +72,7 @@ pub(super) fn improve(
             );
             Ok::<_, Error>(last)
         };
-        threads::in_order(&tried, width, try_one, |last| {
+        threads::in_order(&due, width, try_one, |last| {
             if last.objective > best.objective {
                 *best = Solution { passes: before.passes + last.passes, ..last };
             }
