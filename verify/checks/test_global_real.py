@@ -72,7 +72,7 @@ def fit_undated(data: Path, k: int, out: Path) -> driftmix.Results:
 
 @pytest.mark.parametrize(
     ("name", "k", "floor"),
-    [("hapmap3", 3, ADMIXTURE_HAPMAP3 - 200), ("hgdp_europe", 6, ADMIXTURE_HGDP_EUROPE - 1_000)],
+    [("hapmap3", 3, ADMIXTURE_HAPMAP3 - 200), ("hgdp_europe", 6, ADMIXTURE_HGDP_EUROPE - 200)],
 )
 def test_the_likelihood_is_as_high_as_admixtures(real, tmp_path, name, k, floor):
     data = real / name

@@ -54,7 +54,7 @@ def test_a_long_gap_does_not_draw_the_older_samples_towards_equal_shares(fit, si
     within("RMSE, ancient", case.rmse(fit(case, 2).q(2))[0], high=0.01)
 
 
-def test_a_span_of_45_000_years_loses_no_source_and_widens_the_oldest_errors(fit, simulations):
+def test_a_span_of_45_000_years_loses_no_source_and_does_not_draw_the_oldest_in(fit, simulations):
     design = drift.Design(10, 40_000, 30, 1_800, 30, 400, False, True, 0.6, 0.08, 10_000)
     case = drift.cached(design, simulations, seed=11)
     results, truth = fit(case, 10, "--no-diagnostics"), case.true_ancestry()
@@ -62,11 +62,12 @@ def test_a_span_of_45_000_years_loses_no_source_and_widens_the_oldest_errors(fit
     errors = np.column_stack([table[f"se{j + 1}"] for j in range(10)])
     order, oldest = matching(truth, q), slice(4 * design.ancient)
     is_covered = abs(q[:, order] - truth) < 1.96 * errors[:, order]
+    is_large, centred = truth[oldest] > 0.2, truth[oldest] - 0.1
+    slope = (centred * q[oldest][:, order]).sum() / (centred**2).sum()
     assert_hold(
         Measured("RMSE, modern", case.rmse(q)[1], high=0.02),
-        Measured(
-            "large shares of the oldest, covered", is_covered[oldest][truth[oldest] > 0.2].mean(), low=0.88
-        ),
+        Measured("large shares of the oldest, covered", is_covered[oldest][is_large].mean(), low=0.9),
+        Measured("share of a true difference among them", slope, 0.93, 1.07),
     )
 
 

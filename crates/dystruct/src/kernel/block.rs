@@ -236,3 +236,34 @@ fn recode<S: Simd>(words: u32x16<S>, calling: Calling) -> u32x16<S> {
     let (high, low) = (words >> 1 & LOW_BITS, words & LOW_BITS);
     if calling == Calling::Diploid { low << 1 | (high ^ low) } else { (high ^ low) << 1 | high | low }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+
+    use super::*;
+
+    #[test]
+    fn a_packed_block_holds_each_call_whatever_its_room_held() {
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        for (n_samples, n_loci) in [(1, 1), (17, 256), (255, 15), (256, 17), (257, 256), (601, 201)] {
+            let times = Vec::from_iter((0..n_samples).map(|_| rng.random_range(0..3)));
+            let ploidy = Vec::from_iter((0..n_samples).map(|_| rng.random_range(1..=2_u8)));
+            let (row_order, row_bytes) = (RowOrder::new(&times, 3, &ploidy), usize::div_ceil(n_samples, 4));
+            let rows = Vec::from_iter((0..n_loci * row_bytes).map(|_| rng.random::<u8>()));
+            let raw = RawBlock { frequencies: vec![0.5; n_loci], rows, ..RawBlock::default() };
+            let block = Block::pack_in(&raw, &row_order, vec![Calls([1; WORDS]); 300]).unwrap();
+            for (sample, locus) in
+                (0..n_samples).flat_map(|sample| (0..BLOCK_LOCI).map(move |locus| (sample, locus)))
+            {
+                let code = raw
+                    .rows
+                    .get(locus * row_bytes + sample / 4)
+                    .map_or(1, |byte| byte >> (2 * (sample % 4)) & 3);
+                let counts = if ploidy[sample] == 2 { [0, MISSING, 1, 2] } else { [0, MISSING, MISSING, 1] };
+                let word = block.calls_of(&row_order, row_order.row_of(sample)).0[locus % WORDS];
+                assert_eq!(word >> (2 * (locus / WORDS)) & 3, counts[usize::from(code)]);
+            }
+        }
+    }
+}
