@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ptr};
 
 use pdf_writer::types::{CidFontType, FontFlags, SystemInfo, UnicodeCmap};
 use pdf_writer::{Content, Filter, Finish, Name, Rect, Ref, Str, TextStr};
-use rustybuzz::ttf_parser::{GlyphId, name_id};
+use rustybuzz::ttf_parser::{GlyphId, RawFace, Tag, name_id};
 use subsetter::GlyphRemapper;
 
 use super::{File, compressor, deflate, units};
@@ -125,6 +125,10 @@ impl Subset {
             [bounds.x_min, bounds.y_min, bounds.x_max, bounds.y_max].map(measure);
         // A font that cannot be cut down is left out, and the viewer takes another.
         let subset = subsetter::subset(data, *index, &self.glyphs).ok();
+        // Of a font with PostScript outlines, viewers take just their table.
+        let outlines = |font| RawFace::parse(font, 0).ok()?.table(Tag::from_bytes(b"CFF "));
+        let subset =
+            subset.as_deref().and_then(|font| if is_true_type { Some(font) } else { outlines(font) });
         let mut entries = pdf.font_descriptor(descriptor);
         entries.name(name).flags(FontFlags::SYMBOLIC).bbox(Rect::new(left, bottom, right, top));
         entries
@@ -143,12 +147,12 @@ impl Subset {
         entries.finish();
         let mut compressor = compressor();
         if let Some(subset) = subset {
-            let deflated = deflate(&mut compressor, &subset);
+            let deflated = deflate(&mut compressor, subset);
             let mut stream = pdf.stream(program, &deflated);
             stream.filter(Filter::FlateDecode);
             match is_true_type {
                 true => stream.pair(Name(b"Length1"), subset.len() as i32),
-                false => stream.pair(Name(b"Subtype"), Name(b"OpenType")),
+                false => stream.pair(Name(b"Subtype"), Name(b"CIDFontType0C")),
             };
         }
 
