@@ -29,6 +29,8 @@ use crate::{
 
 const TOKEN_KEY: &str = "authorization";
 const VERSION_KEY: &str = "driftmix-version";
+/// The milliseconds of silence after which the sender gives a link up.
+const SILENCE_KEY: &str = "driftmix-silence";
 /// The bytes on their way over one link: enough to fill 25 Gbit/s at a round trip of a millisecond.
 const WINDOW_BYTES: u32 = 4 << 20;
 const HTTP2_FRAME_BYTES: u32 = 1 << 19;
@@ -67,8 +69,12 @@ pub async fn dial(
         for (key, value) in [(TOKEN_KEY, bearer(access)), (VERSION_KEY, VERSION.to_owned())] {
             request.metadata_mut().insert(key, value.parse().expect("tokens and versions are ASCII"));
         }
+        state_silence(request.metadata_mut(), silence);
         match ClusterClient::new(channel).link(request).await {
-            Ok(response) => Ok(half.open(response.into_inner(), silence)),
+            Ok(response) => {
+                let peer_silence = stated_silence(response.metadata());
+                Ok(half.open(response.into_inner(), silence, peer_silence))
+            }
             Err(status) => Err(match status.code() {
                 Code::Unauthenticated | Code::FailedPrecondition => {
                     DialError::Refused(status.message().into())
@@ -89,6 +95,16 @@ fn classify(error: &transport::Error) -> DialError {
     } else {
         DialError::Unreachable(cause.to_string())
     }
+}
+
+fn state_silence(metadata: &mut MetadataMap, silence: Duration) {
+    metadata.insert(SILENCE_KEY, u64::try_from(silence.as_millis()).unwrap_or(u64::MAX).into());
+}
+
+/// A peer that states none is taken to bear none.
+fn stated_silence(metadata: &MetadataMap) -> Duration {
+    let millis = metadata.get(SILENCE_KEY).and_then(|value| value.to_str().ok()?.parse().ok());
+    Duration::from_millis(millis.unwrap_or(0))
 }
 
 fn bearer(access: &Access) -> String {
@@ -164,9 +180,12 @@ impl Cluster for Authenticator {
         self.check(request.metadata())
             .inspect_err(|status| tracing::warn!("refused {peer}: {}", status.message()))?;
         let (half, frames) = HalfOpen::new(Arc::default());
-        let link = half.open(request.into_inner(), self.silence);
+        let peer_silence = stated_silence(request.metadata());
+        let link = half.open(request.into_inner(), self.silence, peer_silence);
         self.links.send((link, peer)).map_err(|_| Status::unavailable("the job has ended"))?;
-        Ok(Response::new(Box::pin(frames.map(Ok))))
+        let mut response = Response::<Self::LinkStream>::new(Box::pin(frames.map(Ok)));
+        state_silence(response.metadata_mut(), self.silence);
+        Ok(response)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
@@ -18,7 +18,10 @@ use crate::busy::BusyClock;
 
 const CHUNK_BYTES: usize = 1 << 18;
 const MAX_PAYLOAD_BYTES: u64 = 1 << 31;
-const HEARTBEAT: Duration = Duration::from_millis(250);
+/// The least and the most time between two heartbeats. Each wakes threads at both ends.
+const HEARTBEATS: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(2)];
+/// Within those, so many come in the time after which the peer gives up.
+const HEARTBEATS_PER_SILENCE: u32 = 8;
 
 /// Why a link ended.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -96,6 +99,8 @@ pub(crate) struct HalfOpen {
     outbox: Outbox,
     meter: Arc<Meter>,
     pump: JoinSet<()>,
+    /// Until the peer has said what it needs, it is the least.
+    heartbeat: Arc<OnceLock<Duration>>,
 }
 
 impl HalfOpen {
@@ -104,11 +109,14 @@ impl HalfOpen {
         // Once these few are taken, the pump waits on HTTP/2's flow control.
         let (frames, outgoing) = mpsc::channel(4);
         let (meter, mut pump) = (Arc::new(Meter::default()), JoinSet::new());
-        pump.spawn(send_frames(messages, frames, Arc::clone(&meter), busy));
-        (Self { outbox: Outbox(outbox), meter, pump }, ReceiverStream::new(outgoing))
+        let heartbeat = Arc::default();
+        pump.spawn(send_frames(messages, frames, Arc::clone(&meter), busy, Arc::clone(&heartbeat)));
+        (Self { outbox: Outbox(outbox), meter, pump, heartbeat }, ReceiverStream::new(outgoing))
     }
 
-    pub fn open(self, frames: Streaming<Frame>, silence: Duration) -> Link {
+    /// Each end bears its own length of `silence`.
+    pub fn open(self, frames: Streaming<Frame>, silence: Duration, peer_silence: Duration) -> Link {
+        _ = self.heartbeat.set((peer_silence / HEARTBEATS_PER_SILENCE).clamp(HEARTBEATS[0], HEARTBEATS[1]));
         Link {
             outbox: self.outbox,
             meter: self.meter,
@@ -125,9 +133,11 @@ async fn send_frames(
     frames: mpsc::Sender<Frame>,
     meter: Arc<Meter>,
     busy: Arc<BusyClock>,
+    heartbeat: Arc<OnceLock<Duration>>,
 ) {
     loop {
-        let (mut header, mut payload) = match timeout(HEARTBEAT, messages.recv()).await {
+        let heartbeat = *heartbeat.get().unwrap_or(&HEARTBEATS[0]);
+        let (mut header, mut payload) = match timeout(heartbeat, messages.recv()).await {
             Ok(Some((header, payload))) => (Some(header), payload),
             Ok(None) => return,
             Err(_idle) => (None, Bytes::new()),
