@@ -17,8 +17,11 @@ import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from statistics import median
+
+import numpy as np
 
 from verify.benches import cases, copies, paced, stages
 from verify.benches.stages import Stages, Watch
@@ -200,21 +203,37 @@ class Bench:
         yield Measured("its share of the CPU time", many.coordinator.cpu / many.seconds("cpu"), high=0.15)
 
     def chromosomes(self) -> Iterator[Measured]:
-        """Each time is a + bn + cL + dnL for n people and L markers, through four runs."""
+        """Each time is a + bn + cL + dnL for n people and L markers, through four runs.
+
+        The model has no b or d. Nor have the figures a d: they show the tracts of at most 3,000 people.
+        """
         case, markers = self.cohort(1_000), cases.LOCAL["local-small"][0].markers
-        weights = []
-        for n_copies, by_people in line_through(2, 8, stages.SAMPLES / 1_000):
-            for n_chromosomes, by_markers in line_through(1, 3, stages.LOCI / markers):
-                arguments = [*copies.local_arguments(case, n_copies, n_chromosomes), "--verbose"]
-                run = self.run(f"copies-{n_copies}-{n_chromosomes}", arguments, 2)
-                weights.append((by_people * by_markers, run.stages))
-        yield from stages.on_paper(run.stages, stages.fitted(weights), NETWORK_THREADS, overlap=True)
+        people = line_through(3, 9, stages.SAMPLES / 1_000)
+        genomes = line_through(1, 4, stages.LOCI / markers)
+        runs = {}
+        for size in product(people, genomes):
+            arguments = [*copies.local_arguments(case, *size), "--verbose"]
+            runs[size] = self.run(f"copies-{size[0]}-{size[1]}", arguments, 2).stages
+        (few, many), (short, long) = people, genomes
+        crossed = stages.fitted([(people[n] * genomes[length], run) for (n, length), run in runs.items()])
+        by_markers = stages.fitted([(genomes[length] / 2, run) for (_, length), run in runs.items()])
+        added = stages.fitted(
+            [
+                (people[few], runs[few, long]),
+                (genomes[short], runs[many, short]),
+                (1 - people[few] - genomes[short], runs[many, long]),
+            ]
+        )
+        # Only noise can make d negative.
+        estimate = {stage: np.maximum(crossed[stage], added[stage]) for stage in crossed}
+        estimate |= {stages.MODEL: by_markers[stages.MODEL], stages.LAST: added[stages.LAST]}
+        yield from stages.on_paper(runs[many, long], estimate, NETWORK_THREADS, overlap=True)
 
 
-def line_through(low: int, high: int, wanted: float) -> list[tuple[int, float]]:
+def line_through(low: int, high: int, wanted: float) -> dict[int, float]:
     """The two sizes, each with its weight in the value at the `wanted` one."""
     far = (wanted - low) / (high - low)
-    return [(low, 1 - far), (high, far)]
+    return {low: 1 - far, high: far}
 
 
 def n_samples(design: drift.Design) -> int:

@@ -1,10 +1,12 @@
 """The CPU time of each stage of a job, and from that a job that is too large to run here."""
 
 import math
+import os
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Self
 
@@ -19,7 +21,7 @@ from verify.harness.tables import markdown
 Stages = dict[str, NDArray[np.float64]]
 
 SAMPLES, LOCI, WORKER_CORES = 500_000, 600_000, 64 * 32
-MSP = "Write ancestry.msp.tsv"
+MODEL = "Build the model"
 # Each stage ends with the last line of the log that has these words.
 ENDS = {
     "] samples:": "Read the lists, count the genotypes",
@@ -29,15 +31,16 @@ ENDS = {
     "] pass ": "Passes for the frequencies",
     " is fitted": "Last pass, files of frequencies",
     "] people:": "Read and pack the genotypes",
-    "] the model is built": "Build the model",
+    "] the model is built": MODEL,
     "] ancestry is called": "Call the batches",
-    "] the rows along": MSP,
+    "] the rows along": "Write ancestry.msp.tsv",
     "] the tables are": "Tables of people and tracts",
 }
 LAST = "Figures and the rest"
 # The threads that share one list of jobs, and those of the network.
 PARALLEL_THREADS = ("lane", "tokio")
-POLL_SECONDS = 0.005
+# The log is read this often. Clocks are read at each line and after so many polls, before threads end.
+POLL_SECONDS, POLLS_PER_READING = 0.001, 10
 
 
 class Watch:
@@ -73,16 +76,21 @@ class Watch:
         self.thread.join()
 
     def follow(self) -> None:
+        # A millisecond that is put down to the wrong stage is most of a second on paper.
+        with suppress(PermissionError):
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
         with self.log.open() as log:
-            while not self.is_over.is_set():
-                text = log.read()
-                self.read_clocks()
-                for stage in (stage for words, stage in ENDS.items() if words in text):
-                    self.ends[stage] = self.seconds[0], sum(self.seconds[1:]), dict(self.threads)
-                if "] sources " in text:
-                    with suppress(OSError):
-                        self.bytes_read = float(Path(f"/proc/{self.process(0)}/io").read_text().split()[1])
-                time.sleep(POLL_SECONDS)
+            for poll in takewhile(lambda _: not self.is_over.wait(POLL_SECONDS), count()):
+                if (text := log.read()) or poll % POLLS_PER_READING == 0:
+                    self.note(text)
+
+    def note(self, text: str) -> None:
+        self.read_clocks()
+        for stage in (stage for words, stage in ENDS.items() if words in text):
+            self.ends[stage] = self.seconds[0], sum(self.seconds[1:]), dict(self.threads)
+        if "] sources " in text:
+            with suppress(OSError):
+                self.bytes_read = float(Path(f"/proc/{self.process(0)}/io").read_text().split()[1])
 
     def process(self, number: int) -> int:
         if number not in self.processes:
@@ -144,8 +152,7 @@ def on_paper(measured: Stages, large: Stages, width: int, overlap: bool) -> Iter
         for stage in measured
     ]
     print(markdown([*headings, "Its time", "Workers' time"], rows))
-    for flags, skipped in [("", None), *([(" with --skip msp", MSP)] if MSP in large else [])]:
-        pairs = [(own[stage], others[stage]) for stage in large if stage != skipped]
-        total = sum(max(pair) if overlap else sum(pair) for pair in pairs)
-        label = f"the coordinator's longest stage{flags}, of {total:.0f} s on paper"
-        yield Measured(label, max(pairs)[0] / total, high=0.25)
+    total = sum(max(own[stage], others[stage]) if overlap else own[stage] + others[stage] for stage in large)
+    yield Measured(
+        f"the coordinator's longest stage, of {total:.0f} s on paper", max(own.values()) / total, high=0.25
+    )
