@@ -23,11 +23,8 @@ pub struct Helpers<'a> {
 impl<'a> Helpers<'a> {
     /// This process has `room` bytes for the chores that are under way.
     pub(crate) fn new(cluster: Option<&'a Cluster>, needs: ChoreNeeds, room: usize) -> Self {
-        let helped =
-            cluster.map(|cluster| (cluster, cluster.chores_at_once(needs))).filter(|(_, width)| *width > 0);
-        let (cluster, width) = helped.unzip();
-        let width = needs.at_once(width.unwrap_or_else(rayon::current_num_threads), room);
-        Self { cluster, needs, width }
+        let helped = cluster.map_or(0, |cluster| cluster.chores_at_once(needs));
+        Self { cluster: cluster.filter(|_| helped > 0), needs, width: needs.at_once(helped, room) }
     }
 
     /// How many chores keep them busy. It never changes a result.
@@ -55,9 +52,10 @@ impl QueryReaders for Engine {
 
     fn width(&self, bytes: usize) -> usize {
         let needs = ChoreNeeds::new(bytes, 0);
-        let helped =
-            self.cluster.as_ref().map(|cluster| cluster.pieces_at_once(needs)).filter(|&width| width > 0);
-        needs.at_once(helped.unwrap_or_else(rayon::current_num_threads), self.spare_bytes())
+        needs.at_once(
+            self.cluster.as_ref().map_or(0, |cluster| cluster.pieces_at_once(needs)),
+            self.spare_bytes(),
+        )
     }
 
     fn ask(&self, order: &Order, bytes: usize) -> Option<Answer> {

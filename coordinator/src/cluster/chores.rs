@@ -1,6 +1,6 @@
 //! Sends out the work that the coordinator could also do itself.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use proto::header::Kind;
 use worker::chores::{Chore, Outcome};
@@ -9,7 +9,7 @@ use super::{Cluster, roster::Member};
 use crate::memory::ChoreNeeds;
 
 /// After so many workers were lost over one chore, it may be the cause, and is not sent again.
-pub(super) const MAX_CHORE_ATTEMPTS: usize = 3;
+const MAX_CHORE_ATTEMPTS: usize = 3;
 
 impl Cluster {
     /// Waits for the workers, and returns how many such chores keep them busy.
@@ -22,15 +22,35 @@ impl Cluster {
     /// `None` if no worker did it.
     pub(crate) fn delegate(&self, chore: &Chore, needs: ChoreNeeds) -> Option<Outcome> {
         let payload = link::encode(chore);
+        self.hand_out(
+            || self.roster.members(),
+            needs,
+            |member| {
+                let answer =
+                    self.runtime.block_on(member.caller.call(Kind::Chore(proto::Chore {}), payload.clone()));
+                let outcome = answer.ok().and_then(|(_, payload)| link::decode(&payload));
+                let outcome = outcome.filter(|outcome| chore.accepts(outcome));
+                match outcome {
+                    Some(_) => _ = self.counts.chores.fetch_add(1, Relaxed),
+                    None => member.caller.end(link::Error::Malformed),
+                }
+                outcome
+            },
+        )
+    }
+
+    /// Makes an `attempt` on whichever of the `members` has the least to do, and on others if that fails.
+    pub(super) fn hand_out<R>(
+        &self,
+        members: impl Fn() -> Vec<Arc<Member>>,
+        needs: ChoreNeeds,
+        attempt: impl Fn(&Member) -> Option<R>,
+    ) -> Option<R> {
         for _ in 0..MAX_CHORE_ATTEMPTS {
-            let turn = self.turns.take(|| self.roster.members(), |member| capacity(needs, member))?;
-            let call = turn.member.caller.call(Kind::Chore(proto::Chore {}), payload.clone());
-            let outcome = self.runtime.block_on(call).ok().and_then(|(_, payload)| link::decode(&payload));
-            if let Some(outcome) = outcome.filter(|outcome| chore.accepts(outcome)) {
-                self.counts.chores.fetch_add(1, Relaxed);
-                return Some(outcome);
+            let turn = self.turns.take(&members, |member| capacity(needs, member))?;
+            if let Some(result) = attempt(&turn.member) {
+                return Some(result);
             }
-            turn.member.caller.end(link::Error::Malformed);
             self.counts.retries.fetch_add(1, Relaxed);
         }
         None

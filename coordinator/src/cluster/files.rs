@@ -17,11 +17,7 @@ use link::Bytes;
 use proto::{Read, header::Kind};
 use worker::files::{Answer, Found, Order};
 
-use super::{
-    Cluster,
-    chores::{MAX_CHORE_ATTEMPTS, capacity},
-    roster::Member,
-};
+use super::{Cluster, chores::capacity, roster::Member};
 use crate::{global::Genotypes, memory::ChoreNeeds};
 
 /// What every worker that reads is told first.
@@ -106,18 +102,20 @@ impl Cluster {
     /// `None` if no worker read it.
     pub(crate) fn read_piece(&self, order: &pieces::Order, needs: ChoreNeeds) -> Option<pieces::Answer> {
         let payload = encode(Order::Piece(order));
-        for _ in 0..MAX_CHORE_ATTEMPTS {
-            let turn = self.turns.take(|| self.readers(), |member| capacity(needs, member))?;
-            match self.read_on(&turn.member, payload.clone()) {
-                Some(Found::Piece(answer)) if order.accepts(&answer) => {
+        self.hand_out(
+            || self.readers(),
+            needs,
+            |member| match self.read_on(member, payload.clone())? {
+                Found::Piece(answer) if order.accepts(&answer) => {
                     self.counts.pieces_read.fetch_add(1, Relaxed);
-                    return Some(answer);
+                    Some(answer)
                 }
-                Some(_) => turn.member.caller.end(link::Error::Malformed),
-                None => {}
-            }
-        }
-        None
+                _ => {
+                    member.caller.end(link::Error::Malformed);
+                    None
+                }
+            },
+        )
     }
 
     /// Offers the files of `source` from now on, if it has any.

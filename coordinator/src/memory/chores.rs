@@ -22,8 +22,9 @@ impl ChoreNeeds {
         (threads + 1).min((limit as usize).saturating_sub(self.worker_base) / self.each)
     }
 
-    /// How many of the `wanted` fit in `room` bytes, but at least one.
-    pub(crate) fn at_once(self, wanted: usize, room: usize) -> usize {
-        wanted.min(room / self.each).max(1)
+    /// How many keep the workers busy, who take `helped` at once, or else this process's threads. They must fit in
+    /// `room` bytes, but there is at least one.
+    pub(crate) fn at_once(self, helped: usize, room: usize) -> usize {
+        if helped > 0 { helped } else { rayon::current_num_threads() }.min(room / self.each).max(1)
     }
 }

@@ -65,7 +65,7 @@ impl Calls {
             stripe.alleles(seat, marker.columns.start).map(|[first, second]| [code(first), code(second)])
         };
         self.all.extend(stripe.people.iter().map(|&seat| call(seat, alleles(seat))));
-        if wants_dosages && marker.variant("").n_alleles() == 2 {
+        if wants_dosages && marker.is_biallelic {
             self.expect(stripe, marker);
         }
     }

@@ -77,15 +77,18 @@ pub struct Marker {
     pub(crate) columns: Range<usize>,
     /// The query's code for each of the reference's alleles.
     pub(crate) codes: Vec<u8>,
+    /// In the query, which may know alleles that the reference lacks.
+    pub(crate) is_biallelic: bool,
 }
 
 impl Marker {
     /// `recode` gives the reference's code for one of the query's.
     pub fn new(variant: Variant, window: usize, columns: Range<usize>, recode: impl Fn(u8) -> u8) -> Self {
-        let code = |allele| (0..variant.n_alleles() as u8).find(|&code| recode(code) == allele);
+        let n_alleles = variant.n_alleles() as u8;
+        let code = |allele| (0..n_alleles).find(|&code| recode(code) == allele);
         let codes = (0..=columns.len() as u8).map(|allele| code(allele).unwrap_or(0)).collect();
         let names = [variant.id, variant.reference, variant.alternate].map(str::to_owned);
-        Self { pos: variant.pos, names, window, columns, codes }
+        Self { pos: variant.pos, names, window, columns, codes, is_biallelic: n_alleles == 2 }
     }
 
     pub(crate) fn variant<'a>(&'a self, chrom: &'a str) -> Variant<'a> {
