@@ -18,7 +18,7 @@ use tokio::{sync::Semaphore, task::JoinSet};
 
 use super::{
     Cluster,
-    roster::{MAX_THREADS, Member},
+    roster::Member,
     shares::{self, Offer},
     speeds::{self, Span, Timing},
 };
@@ -47,14 +47,19 @@ struct Holder {
     speed: f64,
     /// When the span began: see [`Timing`].
     busy_before: f64,
-    /// For each thread. Until blocks are first shared out, it stands for the equal parts of the file that it counted.
+    /// For each thread.
     blocks_in_span: AtomicU64,
 }
 
 impl Holder {
     fn timing(&self) -> Timing {
         let busy_seconds = self.member.busy_seconds() - self.busy_before;
-        Timing { blocks: self.blocks_in_span.load(Relaxed), busy_seconds, speed: self.speed }
+        Timing { work: self.blocks_in_span.load(Relaxed) as f64, busy_seconds, speed: self.speed }
+    }
+
+    /// Of the equal parts of the file that it counted, before it had any block.
+    fn timing_of_counts(&self) -> Timing {
+        Timing { work: self.member.sight.n_passes() as f64 / self.member.threads as f64, ..self.timing() }
     }
 
     fn offer(&self, speed: f64, max_blocks: impl Fn(&Member) -> usize) -> Offer {
@@ -128,19 +133,25 @@ impl Placement {
         if !self.is_review_due() {
             return false;
         }
-        let pays = self.weigh_speeds(&self.owners.clone(), max_blocks);
+        let pays = self.weigh_speeds(Holder::timing, self.span, &self.owners.clone(), max_blocks);
         self.span = self.span.next();
         self.begin_span();
         pays
     }
 
     /// Takes the measured speeds if they would give other `owners`, and much faster passes.
-    fn weigh_speeds(&mut self, owners: &[Option<usize>], max_blocks: impl Fn(&Member) -> usize) -> bool {
-        let speeds = speeds::relative(&self.holders.values().map(Holder::timing).collect::<Vec<_>>());
+    fn weigh_speeds(
+        &mut self,
+        timing: fn(&Holder) -> Timing,
+        span: Span,
+        owners: &[Option<usize>],
+        max_blocks: impl Fn(&Member) -> usize,
+    ) -> bool {
+        let speeds = speeds::relative(&self.holders.values().map(timing).collect::<Vec<_>>());
         let offers =
             self.holders.values().zip(&speeds).map(|(holder, &speed)| holder.offer(speed, &max_blocks));
         let speedup = shares::speedup(owners, &offers.collect::<Vec<_>>());
-        let pays = speedup >= self.span.least_speedup();
+        let pays = speedup >= span.least_speedup();
         if pays {
             tracing::info!("moving blocks to the faster workers, for passes {speedup:.1} times as fast");
             self.holders.values_mut().zip(speeds).for_each(|(holder, speed)| holder.speed = speed);
@@ -194,9 +205,7 @@ impl Placement {
                     address: address.unwrap_or_default(),
                     speed: 1.0,
                     busy_before: 0.0,
-                    blocks_in_span: AtomicU64::new(
-                        member.sight.n_passes() * u64::from(MAX_THREADS) / member.threads as u64,
-                    ),
+                    blocks_in_span: AtomicU64::new(0),
                 }
             });
             self.holders.insert(member.id, holder);
@@ -216,10 +225,12 @@ impl Placement {
             shares::moves(&placement.owners, &placement.holders.values().map(offer).collect::<Vec<_>>())
         };
         // Counting the genotypes has shown a very slow worker, before it holds up a pass.
-        if self.owners.iter().all(Option::is_none) && self.is_review_due() {
+        if self.owners.iter().all(Option::is_none) {
+            let span =
+                Span(self.holders.values().map(|holder| holder.timing().busy_seconds).fold(0.0, f64::max));
             let mut planned = self.owners.clone();
             plan(self).into_iter().for_each(|(block, taker)| planned[block as usize] = Some(taker));
-            self.weigh_speeds(&planned, &max_blocks);
+            self.weigh_speeds(Holder::timing_of_counts, span, &planned, &max_blocks);
         }
         let moves = plan(self);
         // Takers take turns, so that all of them pack blocks at once.

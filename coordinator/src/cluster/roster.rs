@@ -13,7 +13,7 @@ use proto::{Hello, header::Kind};
 
 use super::files::Sight;
 
-pub(super) const MAX_THREADS: u32 = 4096;
+const MAX_THREADS: u32 = 4096;
 /// A worker that replaces a lost one gets no work for 2ⁿ seconds, after n losses in a row, up to this n.
 /// Each loss costs a reload and a replay, so one that keeps dying must first outlive its predecessors.
 const MAX_LOSSES_COUNTED: u32 = 8;

@@ -30,8 +30,8 @@ impl Span {
 
 /// One worker in a span.
 pub(super) struct Timing {
-    /// The blocks that its busiest thread did.
-    pub blocks: u64,
+    /// What its busiest thread did: blocks, or parts of a file.
+    pub work: f64,
     pub busy_seconds: f64,
     /// What its speed was taken to be.
     pub speed: f64,
@@ -39,8 +39,7 @@ pub(super) struct Timing {
 
 /// The speed of one thread of each worker, against the median's. One that had no work tends back to 1.
 pub(super) fn relative(timings: &[Timing]) -> Vec<f64> {
-    let rate =
-        |timing: &Timing| Some(timing.blocks as f64 / timing.busy_seconds).filter(|rate| rate.is_normal());
+    let rate = |timing: &Timing| Some(timing.work / timing.busy_seconds).filter(|rate| rate.is_normal());
     let mut rates: Vec<f64> = timings.iter().filter_map(rate).collect();
     rates.sort_by(f64::total_cmp);
     let speed = |timing: &Timing| match rate(timing) {
@@ -56,7 +55,7 @@ mod tests {
 
     #[test]
     fn speeds_are_against_the_median_and_an_idle_worker_recovers() {
-        let timing = |(blocks, busy_seconds, speed)| Timing { blocks, busy_seconds, speed };
+        let timing = |(blocks, busy_seconds, speed)| Timing { work: f64::from(blocks), busy_seconds, speed };
         let timings = [(80, 1.0, 1.0), (40, 0.5, 0.5), (20, 1.0, 1.0), (1, 9.0, 1.0), (0, 0.0, 0.25)];
         assert_eq!(relative(&timings.map(timing)), [1.0, 1.0, 0.25, LEAST_SPEED, 0.5]);
     }
