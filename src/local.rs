@@ -118,8 +118,10 @@ pub(crate) fn fit_in(config: &Config, execution: &Execution, folder: &Path) -> R
         confusion: Default::default(),
         totals,
         calls,
+        edges: Vec::new(),
         warnings: Vec::new(),
     };
+    results.edges = results.find_edges();
     results.settle_kinds()?;
     results.totals = Totals::of(&results)?;
     tracing::info!("ancestry is called");

@@ -33,6 +33,15 @@ pub struct Results {
     pub(crate) fingerprints: Vec<Fingerprint>,
     pub(crate) model: Model,
     pub(super) calls: StoredCalls,
+    /// By chromosome, at the start of each window and the end of the last.
+    pub(super) edges: Vec<Vec<Edge>>,
+}
+
+/// Where tracts meet. Looking that up among the sites, for every tract, would miss the cache twice.
+pub(super) struct Edge {
+    /// The last base pair before it, and the first after it.
+    bp: [u32; 2],
+    cm: f64,
 }
 
 /// One person's results.
@@ -153,11 +162,9 @@ impl Results {
         const LEAST_CM: f64 = 1e-9;
         let place = |&call: &alloy::Tract| {
             let chromosome = &self.inputs.genome.chromosomes[call.chromosome as usize];
-            let sites = self.sites(call.chromosome as usize, call.start as usize..call.end as usize);
-            let first = &chromosome.sites[sites.start];
-            let (bp, cm) =
-                ([first.pos, chromosome.last_pos(&sites)], [first.cm, chromosome.end_of(&sites).cm]);
-            Tract { call, chromosome, bp, cm }
+            let [start, end] =
+                [call.start, call.end].map(|window| &self.edges[call.chromosome as usize][window as usize]);
+            Tract { call, chromosome, bp: [start.bp[1], end.bp[0]], cm: [start.cm, end.cm] }
         };
         let tracts: Vec<Tract> = calls.tracts.iter().map(place).collect();
         let mut lengths = vec![0.0; self.inputs.populations.len()];
@@ -172,6 +179,19 @@ impl Results {
             tracts,
             shares: lengths.iter().map(|cm| cm / total).collect(),
         }
+    }
+
+    pub(super) fn find_edges(&self) -> Vec<Vec<Edge>> {
+        let of_chromosome = |(index, chromosome): (usize, &Chromosome)| {
+            let edge = |window| {
+                let before = self.sites(index, 0..window);
+                let (next, last) =
+                    (chromosome.end_of(&before), (!before.is_empty()).then(|| chromosome.last_pos(&before)));
+                Edge { bp: [last.unwrap_or(next.pos), next.pos], cm: next.cm }
+            };
+            (0..=self.model.chromosomes()[index].windows().len()).map(edge).collect()
+        };
+        self.inputs.genome.chromosomes.iter().enumerate().map(of_chromosome).collect()
     }
 
     /// The sites that take the calls of some windows of a chromosome.

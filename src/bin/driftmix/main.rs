@@ -43,6 +43,7 @@ fn run(command: Command) -> Result<Vec<String>> {
             allocator::return_large_arrays();
             if execution.cluster.is_some() {
                 allocator::share_one_pool();
+                allocator::ask_for_huge_pages();
             }
             summary(&execution, || run::global(&args.config(), &execution, &args.job.destination()))
         }
