@@ -1,5 +1,7 @@
 //! Runs a global job on its workers, and keeps the snapshots from which it goes on after a stop.
 
+mod waves;
+
 use std::{
     fmt, io,
     sync::{
@@ -16,12 +18,17 @@ use dystruct::{
     task::{FitId, Save},
 };
 use formats::matrix::Whereabouts;
+use parking_lot::Mutex;
 use threads::{Queue, Turn};
 
+pub use self::waves::Waves;
 use crate::checkpoint::{Running, Snapshot, Snapshots, WAVE_BYTES};
 
 /// A finished fit is saved only if this share of the interval would be lost, so that short jobs write nothing.
 const FINISHED_SHARE: f64 = 0.25;
+
+/// A worker's part of a snapshot comes in pieces of about this size, which fit in memory that is used again.
+const REPLY_BYTES: usize = 1 << 19;
 
 /// Blocks whose rows a worker may be able to read for itself.
 pub trait Genotypes: BlockSource {
@@ -48,18 +55,16 @@ pub trait Workers: Backend {
 
 impl Workers for Rereading<'_> {}
 
-/// The order of the work that keeps a thread of the coordinator busy before a dated or supervised fit's passes.
+/// The order of the work that keeps a thread of the coordinator busy before a fit's passes over all loci.
 ///
 /// With too few threads for all of it at once, all would end late, and the workers would wait until then. So the first
-/// K's sources are found first, and the diagnostics and the other K's follow during its passes.
+/// K's sources or starts come first, and the diagnostics and the other K's sources follow during its passes.
 pub struct Preparations(Queue);
 
 impl Preparations {
     /// On the current pool.
-    pub fn new(design: &Design, settings: &Settings, workers: &dyn Workers) -> Self {
-        let is_ordered = workers.count().is_some()
-            && settings.uses_moments(design.dates.is_some(), design.labels.is_some());
-        Self(Queue::new(if is_ordered { rayon::current_num_threads() } else { usize::MAX }))
+    pub fn new(workers: &dyn Workers) -> Self {
+        Self(Queue::new(workers.count().map_or(usize::MAX, |_| rayon::current_num_threads())))
     }
 
     /// Waits for the diagnostics' turn, which must be taken beside [`run`] even if there are none.
@@ -79,11 +84,13 @@ pub fn run(
     deliver: impl FnMut(Fitted, &Frequencies) -> Result<(), Error> + Send,
 ) -> Result<(), Error> {
     let blocks = (0..design.n_loci.div_ceil(BLOCK_LOCI) as u32).collect();
+    let has_starts = !settings.uses_moments(design.dates.is_some(), design.labels.is_some());
     let job = Job {
+        screening: Mutex::new(has_starts.then(|| queue.wait(0))),
         workers,
         snapshots,
         queue,
-        first_k: settings.ks[0],
+        ks: &settings.ks,
         next_ticket: 2.into(),
         blocks,
         n_times: design.row_order.n_times(),
@@ -102,7 +109,9 @@ struct Job<'a> {
     workers: &'a dyn Workers,
     snapshots: &'a Snapshots,
     queue: &'a Queue,
-    first_k: usize,
+    /// The first turn, while starts are screened.
+    screening: Mutex<Option<Turn<'a>>>,
+    ks: &'a [usize],
     /// For any other K. Those of the first and of the diagnostics come before.
     next_ticket: AtomicUsize,
     blocks: Vec<u32>,
@@ -115,18 +124,19 @@ impl Observer for Job<'_> {
     }
 
     fn await_turn(&self, k: usize) -> Option<Turn<'_>> {
-        Some(self.queue.wait(if k == self.first_k { 0 } else { self.next_ticket.fetch_add(1, Relaxed) }))
+        Some(self.queue.wait(if k == self.ks[0] { 0 } else { self.next_ticket.fetch_add(1, Relaxed) }))
     }
 
     fn begin(&self, k: usize, fit: FitId) -> Box<dyn SnapshotWriter + '_> {
+        self.screening.lock().take();
         let running = Some(self.snapshots.note_running());
         Box::new(FitSnapshots { job: self, k, fit, saved_at: Instant::now(), has_news: false, running })
     }
 }
 
 /// Keeps the snapshot of one K.
-struct FitSnapshots<'a> {
-    job: &'a Job<'a>,
+struct FitSnapshots<'a, 'job> {
+    job: &'a Job<'job>,
     k: usize,
     fit: FitId,
     saved_at: Instant,
@@ -135,7 +145,7 @@ struct FitSnapshots<'a> {
     running: Option<Running<'a>>,
 }
 
-impl SnapshotWriter for FitSnapshots<'_> {
+impl SnapshotWriter for FitSnapshots<'_, '_> {
     fn restore(&mut self) -> Result<Option<FitState>, Error> {
         let Job { workers, snapshots, blocks, .. } = self.job;
         let Some((state, snapshot)) = snapshots.open::<FitState>(self.k) else { return Ok(None) };
@@ -163,14 +173,16 @@ impl SnapshotWriter for FitSnapshots<'_> {
     }
 
     fn finish(mut self: Box<Self>, state: &FitState) -> Result<(), Error> {
-        if self.has_news && self.job.snapshots.is_due(self.saved_at, FINISHED_SHARE) {
+        // After the last K only its files are left to make, which takes no longer than saving it.
+        let share = if Some(&self.k) == self.job.ks.last() { 1.0 } else { FINISHED_SHARE };
+        if self.has_news && self.job.snapshots.is_due(self.saved_at, share) {
             self.save(state)?;
         }
         Ok(())
     }
 }
 
-impl FitSnapshots<'_> {
+impl FitSnapshots<'_, '_> {
     /// A disk that fails is no reason to end a job that may yet finish.
     fn save(&mut self, state: &FitState) -> Result<(), Error> {
         match self.write(state)? {
@@ -189,7 +201,11 @@ impl FitSnapshots<'_> {
         let backend: &dyn Backend = self.job.workers;
         let block_bytes = 2 * self.job.n_times * self.k * BLOCK_LOCI * size_of::<f32>();
         let mut draft = self.job.snapshots.draft(self.k);
-        for wave in self.job.blocks.chunks(WAVE_BYTES.div_ceil(block_bytes)) {
+        let wave_bytes = WAVE_BYTES.min(REPLY_BYTES * self.job.workers.count().unwrap_or(1).max(1));
+        let n_waves = self.job.blocks.len().div_ceil(wave_bytes.div_ceil(block_bytes));
+        for first in 0..n_waves {
+            // A run of blocks would be one worker's, and the others would wait.
+            let wave = &Vec::from_iter(self.job.blocks[first..].iter().step_by(n_waves).copied());
             let Ok(open) = &mut draft else { break };
             if let Err(cause) = open.add(backend.ask(Save(self.fit), wave)?) {
                 return Ok(Err(cause));

@@ -1,25 +1,12 @@
 //! Streams a fit's allele frequencies from the workers, so that they are never all in one place.
 
-use std::ops::RangeInclusive;
-
 use anyhow::Result;
 use cohort::Cohort;
-use dystruct::{
-    BLOCK_LOCI, Frequencies,
-    task::{Exported, Pools},
-};
+use coordinator::global::Waves;
+use dystruct::{BLOCK_LOCI, Frequencies, task::Exported};
 use formats::{model, variant::Variant};
 
 use super::diagnose::FrequencySample;
-
-/// About so many frequencies are fetched at once. The fewest stay in the cache, and in memory that is used again.
-const WAVE_VALUES: RangeInclusive<usize> = 3 << 16..=1 << 20;
-/// Each wave is asked for with θ, so within those bounds it has this many times as many values.
-const WAVE_OVER_THETA: usize = 8;
-/// Waves are under way side by side while they have at most so many values between them,
-const MAX_VALUES_IN_FLIGHT: usize = 2 << 20;
-/// and are no more than this, since one thread writes them.
-const MAX_WAVES: usize = 4;
 
 /// The frequencies of one K, with components in their final order.
 pub struct FrequencyStream<'a> {
@@ -49,10 +36,12 @@ impl<'a> FrequencyStream<'a> {
     ) -> Result<()> {
         let Self { cohort, header, frequencies, order, sample } = self;
         let n_blocks = cohort.n_variants().div_ceil(BLOCK_LOCI);
-        let n_values =
-            (WAVE_OVER_THETA * cohort.n_samples() * header.k).clamp(*WAVE_VALUES.start(), *WAVE_VALUES.end());
-        let per_block = BLOCK_LOCI * (header.per_variant() + Pools::per_locus(header.k));
-        let wave_blocks = (n_values / per_block).max(1);
+        let Waves { n_blocks: wave_blocks, width, .. } = Waves::new(
+            cohort.n_samples(),
+            header.per_variant() / header.k,
+            header.k,
+            frequencies.n_at_once(),
+        );
         let fetch = |&first_block: &usize| {
             let blocks = first_block as u32..n_blocks.min(first_block + wave_blocks) as u32;
             let mut wave = frequencies.fetch(blocks.clone(), with_variances)?;
@@ -61,17 +50,11 @@ impl<'a> FrequencyStream<'a> {
             let result = work(first_block * BLOCK_LOCI, &wave, &frequencies.fetch_pools(blocks, order)?);
             Ok((wave.means, result))
         };
-        let width =
-            (MAX_VALUES_IN_FLIGHT / (wave_blocks * per_block)).min(MAX_WAVES).min(frequencies.n_at_once());
-        threads::in_order(
-            &Vec::from_iter((0..n_blocks).step_by(wave_blocks)),
-            width,
-            fetch,
-            |(means, result)| {
-                sample.iter_mut().for_each(|sample| sample.push(&means));
-                take(result)
-            },
-        )
+        let firsts = Vec::from_iter((0..n_blocks).step_by(wave_blocks));
+        threads::in_order(&firsts, width, fetch, |(means, result)| {
+            sample.iter_mut().for_each(|sample| sample.push(&means));
+            take(result)
+        })
     }
 }
 

@@ -67,7 +67,7 @@ pub fn fit_in(
     let blocks = Reread::new(Blocks(Arc::clone(cohort)), Unchanged::from_now(config.genotype_paths()?));
     let workers = engine.load_global(design, settings, outputs, &blocks, folder)?;
     blocks.check_from_now();
-    let preparations = Preparations::new(design, settings, &*workers);
+    let preparations = Preparations::new(&*workers);
     let examine = || {
         let _turn = preparations.await_diagnostics();
         let new = |(plan, groups)| Diagnostics::new(cohort, plan, groups, &design.gaps, engine.readers());

@@ -123,9 +123,11 @@ impl Snapshots {
     pub(crate) fn draft(&self, k: usize) -> io::Result<Draft<'_>> {
         fs::create_dir_all(&self.folder)?;
         let partial = self.path(k).with_extension("partial");
-        let mut file = File::options().read(true).write(true).create(true).truncate(true).open(&partial)?;
-        file.write_all(FIRST_LINE)?;
-        Ok(Draft { snapshots: self, k, partial, file, places: Places::new() })
+        let file = File::options().read(true).write(true).create(true).truncate(true).open(&partial)?;
+        let hasher = Xxh3::with_seed(self.seed);
+        let mut draft = Draft { snapshots: self, k, partial, file, hasher, length: 0, places: Places::new() };
+        draft.write_all(FIRST_LINE)?;
+        Ok(draft)
     }
 
     fn hash(&self, file: &File, length: u64) -> io::Result<u64> {
@@ -145,30 +147,45 @@ pub(crate) struct Draft<'a> {
     k: usize,
     partial: PathBuf,
     file: File,
+    /// Of all that is written.
+    hasher: Xxh3,
+    length: u64,
     places: Places,
+}
+
+impl Write for Draft<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let n_written = self.file.write(bytes)?;
+        self.hasher.update(&bytes[..n_written]);
+        self.length += n_written as u64;
+        Ok(n_written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 impl Draft<'_> {
     pub fn add(&mut self, blocks: Saved) -> io::Result<()> {
         for (block, bytes) in blocks {
-            let start = self.file.stream_position()?;
-            self.file.write_all(&bytes)?;
-            self.places.insert(block, start..start + bytes.len() as u64);
+            let start = self.length;
+            self.write_all(&bytes)?;
+            self.places.insert(block, start..self.length);
         }
         Ok(())
     }
 
     pub fn finish(mut self, state: &impl Serialize) -> io::Result<Arc<Snapshot>> {
-        let start = self.file.stream_position()?;
-        let mut writer = BufWriter::with_capacity(1 << 18, &self.file);
-        rmp_serde::encode::write_named(&mut writer, &(&self.places, state)).map_err(io::Error::other)?;
+        let (start, places) = (self.length, std::mem::take(&mut self.places));
+        let mut writer = BufWriter::with_capacity(1 << 18, &mut self);
+        rmp_serde::encode::write_named(&mut writer, &(&places, state)).map_err(io::Error::other)?;
         writer.write_all(&start.to_le_bytes())?;
-        let hashed = writer.stream_position()?;
-        writer.write_all(&self.snapshots.hash(&self.file, hashed)?.to_le_bytes())?;
-        writer.flush()?;
+        writer.into_inner().map_err(io::IntoInnerError::into_error)?;
+        self.file.write_all(&self.hasher.digest().to_le_bytes())?;
         super::sync(&self.file)?;
         fs::rename(&self.partial, self.snapshots.path(self.k))?;
-        Ok(Arc::new(Snapshot { file: self.file.try_clone()?, places: self.places.clone() }))
+        Ok(Arc::new(Snapshot { file: self.file.try_clone()?, places }))
     }
 }
 

@@ -12,7 +12,7 @@ use dystruct::{
 use worker::TASKS_AT_ONCE;
 
 use super::{Bytes, Error, Process, Remedy, figure_bytes, worker_base_bytes};
-use crate::checkpoint::WAVE_BYTES;
+use crate::{checkpoint::WAVE_BYTES, global::Waves};
 
 /// The most starts, or pieces of a last pass, that are worth having in flight.
 const MAX_REQUESTS: usize = 16;
@@ -83,6 +83,8 @@ pub struct GlobalNeeds {
     restarts: usize,
     /// The starts that are fitted to genotypes.
     n_screened: usize,
+    /// A fit gains one secant in a pass.
+    max_passes: usize,
     has_momentum: bool,
     cross_validates: bool,
     outputs: Outputs,
@@ -111,6 +113,7 @@ impl GlobalNeeds {
             n_ks: settings.ks.len(),
             restarts: settings.restarts,
             n_screened: if uses_moments { 0 } else { settings.restarts },
+            max_passes: settings.max_passes,
             has_momentum: uses_moments,
             cross_validates: settings.cv_folds > 0,
             outputs,
@@ -228,11 +231,21 @@ impl GlobalNeeds {
         BLOCK_LOCI * (3 * self.per_locus() + n_pairs * size_of::<f32>())
     }
 
-    /// The frequencies that travel at once to a file or a snapshot.
+    /// The frequencies that travel at once, of at most so many bytes.
+    fn travelling(&self, most: usize) -> usize {
+        let per_locus = self.per_locus() + Pools::per_locus(self.k) * size_of::<f32>();
+        most.min(self.n_blocks * BLOCK_LOCI * per_locus) * (1 + usize::from(self.outputs.with_variances))
+    }
+
+    /// Those in one request, for a snapshot or a file.
     fn wave(&self) -> usize {
-        let all =
-            self.n_blocks * BLOCK_LOCI * (self.per_locus() + Pools::per_locus(self.k) * size_of::<f32>());
-        all.min(WAVE_BYTES) * (1 + usize::from(self.outputs.with_variances))
+        self.travelling(WAVE_BYTES)
+    }
+
+    /// Those on their way to the files.
+    fn exported(&self, in_flight: InFlight) -> usize {
+        let waves = Waves::new(self.n_rows, self.n_times, self.k, in_flight.requests);
+        self.travelling(waves.width * waves.n_values * size_of::<f32>())
     }
 
     /// Those that the curvature is found from, as they come from the blocks and once they are joined.
@@ -264,7 +277,8 @@ impl GlobalNeeds {
 
     /// θ, the memory of its steps, a round's sums, and the curvature while it is renewed.
     fn per_fit(&self) -> usize {
-        let n_secants = if self.n_screened > 0 { n_secants(self.n_rows * self.k) + 3 } else { 0 };
+        let n_secants =
+            if self.n_screened > 0 { n_secants(self.n_rows * self.k).min(self.max_passes) + 3 } else { 0 };
         (6 + 3 * n_secants) * self.theta() + self.n_rows * self.k * self.k * size_of::<f32>()
     }
 
@@ -278,7 +292,8 @@ impl GlobalNeeds {
     /// The coordinator's part from the first fit to the last figure, where requests take `in_requests` more.
     fn fitting(&self, in_flight: InFlight, in_requests: usize) -> usize {
         let (fit, fits) = (self.per_fit(), self.fits(in_flight));
-        let writing = fit + (3 * self.wave() + self.outputs.after_each_fit).max(self.sentinels());
+        let writing =
+            fit + (3 * self.exported(in_flight) + self.outputs.after_each_fit).max(self.sentinels());
         // A start is in the result, and one that was screened is in the progress too.
         let kept = (self.restarts + self.n_screened + 4) * self.n_rows * self.all_k * size_of::<f64>();
         let figures = self.figures + self.n_rows * (400 + 16 * self.all_k);
