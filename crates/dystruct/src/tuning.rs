@@ -185,6 +185,8 @@ pub(crate) const RARE_VARIANCE: f32 = 0.01;
 pub const SPARE_AXES: usize = 5;
 /// Subspace iterations from random axes: half to find the diagonal, and half for the weak axes that it hid.
 pub(crate) const FIRST_AXIS_ITERATIONS: usize = 8;
+/// Multiple of the noise's eigenvalue. Axes that all have as much gain tenfold on it in an iteration, and need only half of those.
+pub(crate) const PLAIN_STRENGTH: f64 = 10.0;
 /// Subspace iterations on all loci after those. The least settle axes that stand apart, and the most two that are close.
 pub(crate) const AXIS_ITERATIONS: std::ops::RangeInclusive<usize> = 4..=16;
 /// Share of itself by which a real axis's strength may still grow in an iteration.
@@ -229,6 +231,8 @@ pub(crate) const GRAFT_ROUNDS: usize = 2;
 
 /// Loci that the information behind standard errors is averaged over, for an error of about 2% in it.
 pub(crate) const SENTINELS: usize = 4096;
+/// Those of them that tell what a sample's alleles are worth to the frequencies, to under 1%.
+pub(crate) const EFFICIENCY_SENTINELS: usize = 1024;
 /// Segments of the genome for standard errors: in humans each is about 70 cM, far longer than linkage reaches.
 pub(crate) const SEGMENTS: usize = 48;
 /// Log-likelihood units: ln 1000. A model that is no better predicts hidden calls `e^x` times as well with a

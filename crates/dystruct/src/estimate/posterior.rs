@@ -50,11 +50,11 @@ pub struct Posterior {
 }
 
 impl Posterior {
-    /// For θ (rows × K), and the rows' alleles at so many loci.
+    /// For θ (rows × K), the rows' alleles at so many loci, and their [`crate::kernel::curvature::efficiencies`].
     pub fn new(
         row_order: &RowOrder,
         (alleles, n_loci): (&ByRow<f64>, usize),
-        curvature: &Curvature,
+        efficiencies: &ByRow<f64>,
         ancestry: &[f64],
         steps: Vec<f64>,
     ) -> Self {
@@ -67,7 +67,7 @@ impl Posterior {
         };
         let rate = |row: Row| alleles[row] / n_loci;
         let mut effective_alleles: ByRow<f64> =
-            row_order.rows().map(|row| rate(row) * curvature.efficiency(row)).collect();
+            row_order.rows().map(|row| rate(row) * efficiencies[row]).collect();
         // A sample with gaps has all its weight at the loci where it is called, and there it saturates:
         // its alleles count for 1 / (1 + uncalled·θᵀ·V_tt·θ) each.
         let rough = FrequencyCovariance::new(&information_of(&effective_alleles), &steps);

@@ -18,7 +18,7 @@ use crate::{
         posterior::{PassStatistics, Posterior},
         svi::Dirichlets,
     },
-    kernel::curvature::Curvature,
+    kernel::curvature::{Curvature, efficiencies},
     model::loci::Loci,
     model::{
         design::Design,
@@ -158,7 +158,8 @@ impl<'a> Fit<'a> {
         let mut ascent =
             self.state.optimiser.ascent.take().unwrap_or_else(|| Ascent::new(&self.state.solution));
         let is_due = pass < tuning::EARLY_PASSES || pass % tuning::RENEWAL_PASSES == 0;
-        let renews = is_due && (stage.learns_ne || !is_given);
+        // With θ given, the efficiencies hardly change.
+        let renews = if is_given { stage.learns_ne && pass == 0 } else { is_due };
         let n_sentinels = tuning::MIN_STEP_SENTINELS.max(tuning::STEP_SENTINELS_PER_COMPONENT * k);
         let profiled = if renews && !is_given && k > 1 { stage.loci.profiled() } else { Vec::new() };
         let profiled_share = profiled.len() as f64 / stage.loci.blocks.len() as f64;
@@ -175,25 +176,18 @@ impl<'a> Fit<'a> {
         let (drift, n_loci) = (step.parameters.drift.clone(), stage.loci.count);
         let sums = job.backend.ask(step, &stage.loci.blocks)?;
         self.record(stage.loci, sums.calls.log_likelihood());
-        if renews {
-            let (solution, sentinels) = (&self.state.solution, Exported::join(sums.sentinels).means);
-            let renew = || ascent.renew(&sums.profile, profiled_share, n_loci, solution);
-            let shrinking = (profiled_share > 0.0).then(renew).flatten();
-            let curvature = Curvature::shrunk(row_order, &solution.ancestry, &sentinels, shrinking.as_ref());
-            self.state.optimiser.curvature = Some(curvature);
-        }
         let FitState { solution, optimiser, .. } = &mut self.state;
-        let statistics = || {
-            let curvature = optimiser.curvature.as_ref().expect("the first pass renews it");
-            PassStatistics { row_order, sums: &sums.calls, curvature }
-        };
+        let sentinels = Exported::join(sums.sentinels).means;
         if stage.learns_ne {
+            if renews {
+                optimiser.efficiencies = efficiencies(row_order, &solution.ancestry, &sentinels);
+            }
             let alleles = row_order.rows().map(|row| sums.calls.alleles(row)).collect();
             let steps = sums.drift.relative_steps(&drift, n_loci);
             let posterior = Posterior::new(
                 row_order,
                 (&alleles, n_loci),
-                statistics().curvature,
+                &optimiser.efficiencies,
                 &solution.ancestry,
                 steps,
             );
@@ -201,8 +195,16 @@ impl<'a> Fit<'a> {
         } else if is_given {
             solution.converged = ascent.follow_frequencies(&sums.drift, n_loci, k);
         } else {
-            let is_last = pass + 1 >= stage.max_passes;
-            ascent.towards_maximum(&statistics(), &job.fixed, stage.tolerance, is_last, solution);
+            if renews {
+                let renew = || ascent.renew(&sums.profile, profiled_share, n_loci, solution);
+                let shrinking = (profiled_share > 0.0).then(renew).flatten();
+                optimiser.curvature =
+                    Some(Curvature::shrunk(row_order, &solution.ancestry, &sentinels, shrinking.as_ref()));
+            }
+            let curvature = optimiser.curvature.as_ref().expect("the first pass renews it");
+            let (statistics, is_last) =
+                (PassStatistics { row_order, sums: &sums.calls, curvature }, pass + 1 >= stage.max_passes);
+            ascent.towards_maximum(&statistics, &job.fixed, stage.tolerance, is_last, solution);
         }
         optimiser.ascent = Some(ascent);
         Ok(())
@@ -273,7 +275,7 @@ impl<'a> Fit<'a> {
             (self.job.design, &self.state.solution);
         let steps =
             Drift::new(DriftVariance::WrightFisher, gaps, ne).steps.into_iter().map(f64::from).collect();
-        Posterior::new(row_order, alleles, &Curvature::new(row_order, ancestry, sentinels), ancestry, steps)
+        Posterior::new(row_order, alleles, &efficiencies(row_order, ancestry, sentinels), ancestry, steps)
     }
 
     /// What the finished fit comes to.

@@ -36,7 +36,15 @@ impl PcaStart {
             let sums = job.backend.ask(axes.task(job.settings.training_calls()), &loci.blocks);
             sums.map(|sums| axes.refine(&sums, loci.count, shift))
         };
-        (0..tuning::FIRST_AXIS_ITERATIONS).try_for_each(|_| refine(&mut axes, &base, 0.0))?;
+        for _ in 0..2 {
+            (0..tuning::FIRST_AXIS_ITERATIONS / 2).try_for_each(|_| refine(&mut axes, &base, 0.0))?;
+            // A panel is only spread by them. Starts use the weaker axes too.
+            if job.uses_moments()
+                && axes.strengths.iter().take(max_k - 1).all(|&strength| strength > tuning::PLAIN_STRENGTH)
+            {
+                break;
+            }
+        }
         let base_strengths = axes.strengths.clone();
         if base_strengths.iter().take(max_k - 1).any(|&strength| strength < CLEAR_STRENGTH) {
             for iteration in 1..=*tuning::AXIS_ITERATIONS.end() {

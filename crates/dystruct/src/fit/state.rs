@@ -3,10 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{ascent::Ascent, solution::Solution};
-use crate::{estimate::svi::Dirichlets, kernel::curvature::Curvature};
+use crate::{estimate::svi::Dirichlets, kernel::curvature::Curvature, model::rows::ByRow};
 
-/// A fit between two passes. With its trajectories, that is a snapshot. Version 1 of those holds the fields by
-/// their order.
+/// A fit between two passes. With its trajectories, that is a snapshot.
 #[derive(Serialize, Deserialize)]
 pub struct FitState {
     /// Set once the stage without the hidden calls is over.
@@ -20,6 +19,9 @@ pub(super) struct OptimiserState {
     /// Kept from stage to stage, so that restoring hidden calls does not cost the fit its momentum.
     pub ascent: Option<Ascent>,
     pub curvature: Option<Curvature>,
+    /// While N is learned, which no snapshot interrupts.
+    #[serde(skip)]
+    pub efficiencies: ByRow<f64>,
     pub dirichlets: Option<Dirichlets>,
 }
 

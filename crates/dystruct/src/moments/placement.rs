@@ -5,7 +5,7 @@
 //! The squares of those changes sum to the block jackknife's variance. It takes in linkage, the noise of the pools and
 //! the chance in each population's own drift. Summed over a group before squaring, they give the group's.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::{
@@ -210,18 +210,18 @@ impl<'a> Placement<'a> {
         let through_pools = &self.equation.unmixing * among;
         let mut influence = vec![0.0; self.shares.len()];
         influence.par_chunks_mut(k).enumerate().with_min_len(1024).for_each_init(
-            || DVector::zeros(k),
+            || vec![0.0; k],
             |residuals, (row, influence)| {
                 for (pool, residual) in residuals.iter_mut().enumerate() {
                     let ((products, weights), at) =
                         (self.people.ratio(segment, Row(row), pool, k), row * k + pool);
                     *residual = (products - self.with_pools[at] * weights) * self.scales[at]
-                        - dot(through_pools.column(pool).as_slice(), Row(row).of(&self.shares, k));
+                        - dot(&through_pools.as_slice()[pool * k..][..k], Row(row).of(&self.shares, k));
                 }
                 for (responses, &residual) in
-                    self.solutions.dated(row).pool_response.column_iter().zip(&*residuals)
+                    self.solutions.dated(row).pool_response.as_slice().chunks_exact(k).zip(&*residuals)
                 {
-                    add_scaled(influence, responses.as_slice(), residual);
+                    add_scaled(influence, responses, residual);
                 }
             },
         );

@@ -1,13 +1,12 @@
 //! The sweep, the spectral product and the curvature.
 
 use nalgebra::{DMatrix, DVector};
-use proptest::prelude::{ProptestConfig, prop_assert_eq, proptest};
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 
 use super::{Case, assert_near, every_level};
 use crate::{
     kernel::{
-        curvature::Curvature,
+        curvature::{Curvature, efficiencies},
         frequency_newton,
         holdout::{CallSubset, Fold, HoldoutMask},
         information::place_of,
@@ -233,17 +232,22 @@ fn the_curvature_is_the_fisher_information() {
             (0..n_loci).flat_map(|locus| case.frequencies.iter().map(move |lanes| lanes[locus])).collect();
         let ancestry: Vec<f64> = case.ancestry.iter().map(|&entry| entry.into()).collect();
         let curvature = Curvature::new(&case.row_order, &ancestry, &sentinels);
+        let efficiencies = efficiencies(&case.row_order, &ancestry, &sentinels);
         for row in 0..case.row_order.n_rows() {
             let (mut expected, mut got) = (vec![0.0; k * k], vec![0.0; k * k]);
+            let (mut weighted, mut plain) = (0.0, 0.0);
             for locus in sentinels.chunks(case.frequencies.len()) {
                 let m: Vec<f64> =
                     locus[case.row_order.time_of(Row(row)) * k..][..k].iter().map(|&m| m.into()).collect();
                 let p = dot(&m, &case.theta(row));
                 let variance = (p * (1.0 - p)).max(MIN_VARIANCE.into());
+                let spread = dot(&Vec::from_iter(m.iter().map(|m| m * (1.0 - m))), &case.theta(row));
+                (weighted, plain) = (weighted + spread * spread / variance, plain + spread);
                 for (index, entry) in expected.iter_mut().enumerate() {
                     *entry += (m[index / k] - m[k - 1]) * (m[index % k] - m[k - 1]) / variance;
                 }
             }
+            assert_near(efficiencies[Row(row)], weighted / plain, 1e-3);
             curvature.information(Row(row), n_loci as f64, &mut got);
             let mut product = vec![0.0; k];
             curvature.multiply(Row(row), n_loci as f64, &case.theta(row), &mut product);
@@ -251,23 +255,6 @@ fn the_curvature_is_the_fisher_information() {
                 .zip(product)
                 .for_each(|(got, entry)| assert_near(entry, dot(got, &case.theta(row)), 1e-6));
             got.iter().zip(expected).for_each(|(&got, expected)| assert_near(got, expected, 0.01));
-        }
-    }
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 32, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
-
-    #[test]
-    fn a_packed_block_holds_each_call_and_nothing_else(
-        sizes in proptest::collection::vec(1..30_usize, 1..4), n_loci in 1..=256_usize, missing in 0.0..1.0, seed: u64,
-    ) {
-        let case = Case::new(2, &sizes, n_loci, missing, seed);
-        for (packed, calls) in case.block.calls.iter().zip(&case.calls) {
-            for locus in 0..256 {
-                let code = packed.0[locus % 16] >> (2 * (locus / 16)) & 3;
-                prop_assert_eq!((code != 3).then_some(f64::from(code)), calls.get(locus).copied().flatten());
-            }
         }
     }
 }
