@@ -135,11 +135,13 @@ impl GlobalNeeds {
             let fitting = blocks + self.fitting(in_flight, sums);
             let panel = self.pairs() * (2 + n_threads).max(6);
             let held = self.outputs.held + n_threads * self.reading_bytes;
-            let before = match self.outputs.overlaps_fits(threads) {
-                true => panel + self.outputs.before_fits,
-                false => panel.max(self.outputs.before_fits),
+            let (working, before) = (fitting.max(genotypes + panel), self.outputs.before_fits);
+            let most = if self.outputs.overlaps_fits(threads) {
+                working + before
+            } else {
+                working.max(genotypes + before)
             };
-            self.process.with(held + fitting.max(genotypes + before))
+            self.process.with(held + most)
         };
         let choices =
             (1..=threads.min(8)).rev().map(|requests| InFlight { ks: 1, requests, starts: requests });
@@ -275,11 +277,11 @@ impl GlobalNeeds {
         self.n_rows * self.k * size_of::<f64>()
     }
 
-    /// θ, the memory of its steps, a round's sums, and the curvature while it is renewed.
+    /// θ and a round's sums. If θ is stepped, also the memory of its steps, and the curvature while it is renewed.
     fn per_fit(&self) -> usize {
-        let n_secants =
-            if self.n_screened > 0 { n_secants(self.n_rows * self.k).min(self.max_passes) + 3 } else { 0 };
-        (6 + 3 * n_secants) * self.theta() + self.n_rows * self.k * self.k * size_of::<f32>()
+        let n_secants = n_secants(self.n_rows * self.k).min(self.max_passes) + 3;
+        let stepping = 3 * n_secants * self.theta() + self.n_rows * self.k * self.k * size_of::<f32>();
+        6 * self.theta() + if self.n_screened > 0 { stepping } else { 0 }
     }
 
     /// The fits that run at once, until their results are written.
