@@ -182,12 +182,19 @@ impl SnapshotWriter for FitSnapshots<'_, '_> {
     }
 }
 
+/// What kept a snapshot from being written.
+enum Unsaved {
+    Workers(Error),
+    Disk(io::Error),
+}
+
 impl FitSnapshots<'_, '_> {
     /// A disk that fails is no reason to end a job that may yet finish.
     fn save(&mut self, state: &FitState) -> Result<(), Error> {
-        match self.write(state)? {
+        match self.write(state) {
             Ok(snapshot) => self.job.workers.note_saved(self.fit, snapshot),
-            Err(cause) => {
+            Err(Unsaved::Workers(error)) => return Err(error),
+            Err(Unsaved::Disk(cause)) => {
                 let path = self.job.snapshots.path(self.k);
                 tracing::warn!("{}: cannot write the checkpoint ({cause})", path.display());
             }
@@ -196,21 +203,24 @@ impl FitSnapshots<'_, '_> {
         Ok(())
     }
 
-    /// The outer error is the workers', and the inner the disk's.
-    fn write(&self, state: &FitState) -> Result<io::Result<Arc<Snapshot>>, Error> {
+    fn write(&self, state: &FitState) -> Result<Arc<Snapshot>, Unsaved> {
         let backend: &dyn Backend = self.job.workers;
         let block_bytes = 2 * self.job.n_times * self.k * BLOCK_LOCI * size_of::<f32>();
-        let mut draft = self.job.snapshots.draft(self.k);
+        let (blocks, fit) = (&self.job.blocks, self.fit);
         let wave_bytes = WAVE_BYTES.min(REPLY_BYTES * self.job.workers.count().unwrap_or(1).max(1));
-        let n_waves = self.job.blocks.len().div_ceil(wave_bytes.div_ceil(block_bytes));
-        for first in 0..n_waves {
-            // A run of blocks would be one worker's, and the others would wait.
-            let wave = &Vec::from_iter(self.job.blocks[first..].iter().step_by(n_waves).copied());
-            let Ok(open) = &mut draft else { break };
-            if let Err(cause) = open.add(backend.ask(Save(self.fit), wave)?) {
-                return Ok(Err(cause));
-            }
-        }
-        Ok(draft.and_then(|draft| draft.finish(state)))
+        let n_waves = blocks.len().div_ceil(wave_bytes.div_ceil(block_bytes));
+        // Each waits for the work of other fits that is under way, so small ones go several at once.
+        let width = (WAVE_BYTES / wave_bytes).min(backend.in_flight().requests);
+        // A run of blocks would be one worker's, and the others would wait.
+        let fetch = |&first: &usize| {
+            backend
+                .ask(Save(fit), &Vec::from_iter(blocks[first..].iter().step_by(n_waves).copied()))
+                .map_err(Unsaved::Workers)
+        };
+        let mut draft = self.job.snapshots.draft(self.k).map_err(Unsaved::Disk)?;
+        threads::in_order(&Vec::from_iter(0..n_waves), width, fetch, |saved| {
+            draft.add(saved).map_err(Unsaved::Disk)
+        })?;
+        draft.finish(state).map_err(Unsaved::Disk)
     }
 }
