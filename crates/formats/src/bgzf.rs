@@ -80,7 +80,12 @@ impl<R: BufRead> Reader<R> {
     fn refill(&mut self) -> io::Result<bool> {
         self.compressed.clear();
         let mut sizes = Vec::new();
-        let n_blocks = if self.is_stepwise { 1 } else { BLOCKS_PER_THREAD * rayon::current_num_threads() };
+        // Files are often opened only to see how they start.
+        let n_blocks = if self.is_stepwise || self.batch.end == 0 {
+            1
+        } else {
+            BLOCKS_PER_THREAD * rayon::current_num_threads()
+        };
         while sizes.len() < n_blocks && !self.source.fill_buf()?.is_empty() {
             sizes.push(self.read_block()?);
         }

@@ -119,6 +119,7 @@ fn of_file(path: &Path) -> Result<GenotypeFile> {
             [] => return Err(Error::in_file(path, Problem::Empty)),
             [b'G', b'E', b'N', b'O', b' ', ..] | [b'T', b'G', b'E', b'N', b'O', ..] => eigenstrat(),
             [b'P', b'K', 3, 4, ..] => return Err(Error::in_file(path, Problem::Zip)),
+            start if start.starts_with(b"##fileformat=VCF") => Format::VcfOrBcf,
             start if beagle::starts_like(start) => Format::Beagle,
             start if consumer::starts_like(start) => {
                 Format::Consumer { person: prefix.file_name().unwrap_or_default().to_string_lossy().into() }
