@@ -71,7 +71,7 @@ pub(crate) fn fit_in(config: &Config, execution: &Execution, folder: &Path) -> R
         Checkpoint::new(folder, COMMAND, identity::of(config, Config::NOT_IN_IDENTITY, &fingerprints))
             .with_defaults(identity::of(&Config::default(), Config::NOT_IN_IDENTITY, &[]));
     let checkpoint = CheckpointWriter::start(checkpoint, execution)?;
-    let (saved, drafted) = reference::saved_model(config, &input, &settings, folder, &engine)?;
+    let saved = reference::saved_model(config, &input, &settings, folder, &engine)?;
     let screened = saved.as_ref().map(|model| model.screened.clone());
     let survey = Survey::new(&input, saved, &engine)?;
     let assumptions = config.assumptions(survey.populations(), &survey.panel_sizes())?;
@@ -92,7 +92,8 @@ pub(crate) fn fit_in(config: &Config, execution: &Execution, folder: &Path) -> R
     let screened = screened.unwrap_or_else(|| {
         reference::prepare(&mut references, inputs.reference_people.len(), config, &settings, &engine)
     });
-    let (model, learned) = Model::build_on(drafted, references, &settings, inputs.learned.take(), &engine);
+    let built = std::mem::take(&mut inputs.built).read();
+    let (model, learned) = Model::build_on(built, references, &settings, inputs.learned.take(), &engine);
     tracing::info!("the model is built, and takes {}", Bytes(model.bytes() as u64));
     let source = &Batches(&inputs.cohort);
     let job = Job {

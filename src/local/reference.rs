@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use alloy::{Builders, CallKind, Drafted, Learned, Reference, Screened, Settings};
+use alloy::{Builders, CallKind, Model, Reference, Screened, Settings};
 use anyhow::Result;
 use cohort::local::{Input, SavedModel};
+use coordinator::Engine;
 
 use super::config::Config;
 
@@ -14,13 +15,12 @@ pub(super) fn saved_model(
     input: &Input,
     settings: &Settings,
     folder: &Path,
-    builders: &dyn Builders,
-) -> Result<(Option<SavedModel>, Drafted)> {
-    match &config.save_model {
-        Some(path) => save(path, config, input, settings, folder, builders)
-            .map(|(model, drafted)| (Some(model), drafted)),
-        None => Ok((config.model.as_deref().map(SavedModel::read).transpose()?, Drafted::default())),
+    engine: &Engine,
+) -> Result<Option<SavedModel>> {
+    if let Some(path) = &config.save_model {
+        save(path, config, input, settings, folder, engine)?;
     }
+    Ok(config.save_model.as_deref().or(config.model.as_deref()).map(SavedModel::read).transpose()?)
 }
 
 /// Builds a model of the reference, and writes it to `path`. Temporary files go in `folder`.
@@ -30,15 +30,16 @@ pub(crate) fn save(
     input: &Input,
     settings: &Settings,
     folder: &Path,
-    builders: &dyn Builders,
-) -> Result<(SavedModel, Drafted)> {
+    engine: &Engine,
+) -> Result<SavedModel> {
     SavedModel::check_replaceable(path)?;
-    let mut model = SavedModel::of_reference(input, folder)?;
-    model.screened = prepare(&mut model.references, model.people.len(), config, settings, builders);
-    let (learned, drafted) = Learned::new(&model.references, settings);
-    model.learned = Some(learned);
-    model.write(path)?;
-    Ok((model, drafted))
+    let mut saved = SavedModel::of_reference(input, folder)?;
+    engine.check_model(&saved.references, settings)?;
+    saved.screened = prepare(&mut saved.references, saved.people.len(), config, settings, engine);
+    let (model, learned) = Model::build(saved.references.clone(), settings, None, engine);
+    saved.learned = Some(learned);
+    saved.write(model.chromosomes(), path)?;
+    Ok(saved)
 }
 
 /// Phases and screens the `n_people` of a reference.

@@ -63,7 +63,7 @@ pub fn local_model(
         let (settings, input) = (config.settings()?, Input { query: None, ..config.input()? });
         let out = OutputFolder::open(&destination.folder, COMMAND, &input.paths()?)?;
         let engine = Engine::start(execution)?;
-        let (model, _) = reference::save(path, config, &input, &settings, out.path(), &engine)?;
+        let model = reference::save(path, config, &input, &settings, out.path(), &engine)?;
         let kept = output::local::write_for_model(out, destination, &model, &input.fingerprints()?)?;
         engine.finish();
         Ok(Finished::new((), vec![summary::model_saved(path)], kept, destination))

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::calibration::{Calibration, Learned, calibrating};
+use crate::calibration::{Calibration, calibrating};
 use crate::chromosome::Chromosome;
 use crate::genotypes::Reference;
 use crate::graphs::pair_filter::PairFilter;
@@ -79,8 +79,8 @@ impl Step {
             }
             Goal::Finish(calibration) => {
                 drop(reference);
-                if calibration.groups.len() > 1 {
-                    let source = chromosome.source(settings.error_rate, calibration.ld_scale);
+                let source = chromosome.source(settings.error_rate, calibration.ld_scale);
+                if calibration.groups.len() > 1 && source.needs_graphs() {
                     chromosome.pair_filter = Some(PairFilter::build(
                         &source,
                         &chromosome.frequencies,
@@ -94,23 +94,6 @@ impl Step {
     }
 }
 
-/// The chromosomes that were made to learn from. A model of the same references need not make them again.
-#[derive(Default)]
-pub struct Drafted(Vec<Draft>);
-
-impl Learned {
-    /// Learns from references that have been through [`prepare`](crate::prepare).
-    pub fn new(references: &[Reference], settings: &Settings) -> (Learned, Drafted) {
-        let (indices, chromosomes) = calibrating(&Vec::from_iter(references), settings);
-        let learned = Learned::of_chromosomes(&chromosomes, settings);
-        let draft = |(index, chromosome): (usize, Chromosome)| Draft {
-            reference: references[index].clone(),
-            chromosome: Some(Box::new(chromosome)),
-        };
-        (learned, Drafted(indices.into_iter().zip(chromosomes).map(draft).collect()))
-    }
-}
-
 /// The references of a genome, on their way to a [`Goal`].
 pub(crate) struct Drafts<'a> {
     drafts: Vec<Draft>,
@@ -121,15 +104,6 @@ impl<'a> Drafts<'a> {
     pub fn new(references: impl IntoIterator<Item = Reference>, settings: &'a Settings) -> Self {
         let drafts = references.into_iter().map(|reference| Draft { reference, chromosome: None }).collect();
         Self { drafts, settings }
-    }
-
-    /// Takes those of some chromosomes, made under the same settings, whose references are its own.
-    pub fn adopt(&mut self, Drafted(earlier): Drafted) {
-        for earlier in earlier {
-            if let Some(draft) = self.drafts.iter_mut().find(|draft| draft.reference == earlier.reference) {
-                draft.chromosome = earlier.chromosome;
-            }
-        }
     }
 
     /// What `learn` finds in the chromosomes that people are held out of.

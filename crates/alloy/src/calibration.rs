@@ -26,6 +26,7 @@ use crate::chromosome::Chromosome;
 use crate::copying::haploid::Affinity;
 use crate::copying::phase::Plan;
 use crate::genotypes::{Reference, WORD};
+use crate::lanes::LANES;
 use crate::settings::Settings;
 use crate::statistics::{median, peak};
 use crate::tuning;
@@ -67,10 +68,12 @@ pub struct Learned {
 impl Learned {
     pub(crate) fn of_chromosomes(chromosomes: &[Chromosome], settings: &Settings) -> Learned {
         let calibrator = Calibrator::new(chromosomes, settings.error_rate);
-        let in_circles = settings.has_shortlists(calibrator.n).then(|| circles::learn(&calibrator, settings));
+        let fsts = calibrator.chromosomes[0].frequencies.fsts();
+        let in_circles =
+            settings.has_shortlists(calibrator.n).then(|| circles::learn(&calibrator, &fsts, settings));
         in_circles.flatten().unwrap_or_else(|| {
             let ld_scale = learn_ld_scale(chromosomes, settings.error_rate);
-            Calibrator { ld_scale, ..calibrator }.learn(settings)
+            Calibrator { ld_scale, ..calibrator }.learn(&fsts, settings)
         })
     }
 
@@ -138,8 +141,12 @@ impl Calibration {
 
     /// How much tracts are blurred for each generation of their age. Without copying they are not.
     pub(crate) fn blur(&self) -> f64 {
-        let sharpness = (self.ld_scale / tuning::RESOLVED_LD_SCALE).max(1.0);
-        f64::from(self.uses_haplotypes()) / (tuning::RESOLVED_GENERATIONS * f64::from(sharpness))
+        f64::from(self.uses_haplotypes()) / (tuning::RESOLVED_GENERATIONS * f64::from(self.sharpness()))
+    }
+
+    /// How many times shorter than in humans the tracts are that can be told apart.
+    pub(crate) fn sharpness(&self) -> f32 {
+        (self.ld_scale / tuning::RESOLVED_LD_SCALE).max(1.0)
     }
 }
 
@@ -160,7 +167,11 @@ struct Calibrator<'a> {
     n_few: usize,
 }
 
-fn calibrate(calibrator: &Calibrator, settings: &Settings) -> (Calibration, ReferenceCheck) {
+fn calibrate(
+    calibrator: &Calibrator,
+    fsts: &[Vec<f32>],
+    settings: &Settings,
+) -> (Calibration, ReferenceCheck) {
     let (n, people) = (calibrator.n, calibrator.hold_out(|_| calibrator.n_few));
     let plain = Vec::from_iter((0..n).map(|own| calibrator.plain_affinity(own)));
     let (logs, usages): (Vec<f32>, _) =
@@ -170,7 +181,6 @@ fn calibrate(calibrator: &Calibrator, settings: &Settings) -> (Calibration, Refe
     }
     let learned = calibrator.learn_affinities(&people, plain, usages);
     let closeness = closeness(&learned);
-    let fsts = calibrator.chromosomes[0].frequencies.fsts();
     let groups = groups(n, |a, b| closeness[a * n + b] > tuning::CLOSE || fsts[a][b] < tuning::CLOSE_FST);
     let affinities: Vec<Affinity> =
         learned.iter().map(|affinity| sharpened(affinity, &closeness[affinity.own * n..][..n])).collect();
@@ -244,18 +254,15 @@ fn ld_scales<'a>(calibrator: &Calibrator<'a>, people: &[HeldOut<'a>]) -> Vec<f32
 
 impl<'a> Calibrator<'a> {
     fn new(all: &'a [Chromosome], error_rate: f32) -> Self {
-        let chromosomes = longest(all, Chromosome::length);
-        Calibrator {
-            chromosomes,
-            n: all[0].panel.populations.len(),
-            error_rate,
-            ld_scale: 1.0,
-            n_few: tuning::FEW_HELD_OUT,
-        }
+        let (chromosomes, n) = (longest(all, Chromosome::length), all[0].panel.populations.len());
+        let n_batches = |n_each: usize| (n * n_each).div_ceil(LANES);
+        let n_few = tuning::FEW_HELD_OUT
+            - usize::from(n_batches(tuning::FEW_HELD_OUT - 1) < n_batches(tuning::FEW_HELD_OUT));
+        Calibrator { chromosomes, n, error_rate, ld_scale: 1.0, n_few }
     }
 
-    fn learn(&self, settings: &Settings) -> Learned {
-        let (calibration, check) = calibrate(self, settings);
+    fn learn(&self, fsts: &[Vec<f32>], settings: &Settings) -> Learned {
+        let (calibration, check) = calibrate(self, fsts, settings);
         let confusions = (1..=tuning::LONGEST_CHECKED_CM).map(|cm| check.confusion(cm.into())).collect();
         Learned { settings: settings.clone(), calibration, confusions }
     }

@@ -21,12 +21,13 @@ use crate::tuning;
 pub struct Chromosome {
     pub(crate) is_x: bool,
     pub(crate) n_sites: usize,
+    #[serde(with = "compact")]
     pub(crate) windows: Vec<Window>,
     pub(crate) panel: Panel,
     pub(crate) frequencies: Frequencies,
     pub(crate) proxies: Proxies,
     pub(crate) bundles: Bundles,
-    /// Absent when all the populations are close, and so one group.
+    /// Absent when all the populations are close, and so one group, or when matches are long.
     pub(crate) pair_filter: Option<PairFilter>,
     pub(crate) caller: Caller,
 }

@@ -16,13 +16,38 @@ impl Likelihoods {
     /// From logarithms up to zero.
     #[inline(always)]
     pub fn of_logs<S: Simd>(logs: Vector<S>) -> Likelihoods {
-        let bits = (exp(logs.max(-20.0)).bitcast::<u32x16<S>>() + (1 << 11)) >> 12;
+        Likelihoods::new(exp(logs))
+    }
+
+    /// From values up to one.
+    #[inline(always)]
+    pub fn new<S: Simd>(values: Vector<S>) -> Likelihoods {
+        const LEAST: f32 = 2e-9;
+        let bits = (values.max(LEAST).bitcast::<u32x16<S>>() + (1 << 11)) >> 12;
         Likelihoods(std::array::from_fn(|lane| bits[lane] as u16))
     }
 
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S) -> Vector<S> {
         (u32x16::from_fn(simd, |lane| u32::from(self.0[lane])) << 12 | 0x3000_0000).bitcast()
+    }
+}
+
+/// Factors of up to 256, as precise as [`Likelihoods`].
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Factors(Likelihoods);
+
+impl Factors {
+    const MOST: f32 = 256.0;
+
+    #[inline(always)]
+    pub fn new<S: Simd>(values: Vector<S>) -> Factors {
+        Factors(Likelihoods::new((values * Self::MOST.recip()).min(1.0)))
+    }
+
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S) -> Vector<S> {
+        self.0.load(simd) * Self::MOST
     }
 }
 
@@ -37,8 +62,8 @@ pub(crate) struct Evidence {
     pub likelihoods: Vec<Likelihoods>,
     /// By window, the relative odds that the two haplotypes trade places before it.
     pub swap_odds: Vec<Lanes>,
-    /// By haplotype and window, the factor on the probability that its ancestry changes before it.
-    pub breaks: [Vec<Lanes>; 2],
+    /// By haplotype, window and place, the factor on the probability of a change from it or to it before the window.
+    pub breaks: [Vec<Factors>; 2],
     /// By word, the first haplotype of the working phase.
     pub first_haplotypes: Vec<[u32; LANES]>,
 }

@@ -50,7 +50,7 @@ pub use ancestry::cohort::CohortPrior;
 pub use ancestry::date::{Date, DateLikelihood, Undated};
 pub use ancestry::fit::Summary;
 pub use ancestry::history::{Assumptions, GENERATION_RANGE, GeneFlow, History};
-pub use building::{Builders, Built, Drafted, Step};
+pub use building::{Builders, Built, Step};
 pub use calibration::{Calibration, Confusion, Learned};
 pub use calls::misfit::Misfit;
 pub use calls::{Calls, ChromosomeCalls, Extras, PersonCalls, PersonStretch, Probability, Tract};

@@ -3,11 +3,12 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::ancestry::bins::binned;
 use crate::ancestry::chain::Chain;
 use crate::ancestry::cohort::CohortPrior;
 use crate::ancestry::fit::{OwnFit, Summary, fit_people};
 use crate::ancestry::history::{Assumptions, Parameters};
-use crate::building::{Builders, Built, Drafted, Drafts, Goal};
+use crate::building::{Builders, Built, Drafts, Goal};
 use crate::calibration::{Calibration, Learned};
 use crate::calls::decoder::{Decoder, place_unphased};
 use crate::calls::misfit::{self, Misfit};
@@ -24,6 +25,7 @@ use crate::lanes::{LANES, Lanes};
 use crate::measure::Measurer;
 use crate::pairs::n_pairs;
 use crate::reference::relatives;
+use crate::reference::windows::Window;
 use crate::settings::Settings;
 use crate::tuning;
 
@@ -64,20 +66,24 @@ impl Model {
         learned: Option<Learned>,
         builders: &dyn Builders,
     ) -> (Model, Learned) {
-        Model::build_on(Drafted::default(), references, settings, learned, builders)
+        Model::build_on(Vec::new(), references, settings, learned, builders)
     }
 
-    /// The same, with what [`Learned::new`] left under these `settings`.
+    /// The same, with some chromosomes that were built from these references along with what was `learned`.
     pub fn build_on(
-        drafted: Drafted,
+        mut built: Vec<Option<Chromosome>>,
         references: Vec<Reference>,
         settings: &Settings,
         learned: Option<Learned>,
         builders: &dyn Builders,
     ) -> (Model, Learned) {
         let learned = learned.filter(|learned| learned.suits(references[0].members.len(), settings));
-        let mut drafts = Drafts::new(references, settings);
-        drafts.adopt(drafted);
+        if learned.as_ref().is_none_or(|learned| learned.settings != *settings) {
+            built.clear();
+        }
+        built.resize(references.len(), None);
+        let pending = references.into_iter().zip(&built).filter(|(_, built)| built.is_none());
+        let mut drafts = Drafts::new(pending.map(|(reference, _)| reference), settings);
         let learned = learned
             .unwrap_or_else(|| drafts.learn(|chromosomes| Learned::of_chromosomes(chromosomes, settings)));
         let calibration = learned.calibration.clone();
@@ -85,8 +91,8 @@ impl Model {
             Built::Chromosome(chromosome) => *chromosome,
             Built::Reference(_) => unreachable!("it was not to be phased"),
         };
-        let chromosomes =
-            drafts.reach(Goal::Finish(Box::new(calibration.clone())), builders).map(finished).collect();
+        let mut new = drafts.reach(Goal::Finish(Box::new(calibration.clone())), builders).map(finished);
+        let chromosomes = built.into_iter().filter_map(|built| built.or_else(|| new.next())).collect();
         (Model { settings: settings.clone(), calibration, chromosomes }, learned)
     }
 
@@ -100,7 +106,7 @@ impl Model {
         let doubts = Doubt::of_batch(&self.chromosomes, batch);
         let relatives = relatives::find(&compared, &doubts);
         let evidence = self.measurer().measure(batch, &doubts, &relatives);
-        let fits = fit_people(&self.chains(&evidence, assumptions), assumptions);
+        let fits = self.fit(&evidence, assumptions);
         Measured { evidence, fits, doubts, relatives }
     }
 
@@ -113,7 +119,9 @@ impl Model {
         prior: &CohortPrior,
         extras: Extras,
     ) -> Calls {
-        let (n, chains) = (self.n_populations(), self.chains(evidence, assumptions));
+        let n = self.n_populations();
+        let power =
+            self.calibration.power * if self.settings.has_shortlists(n) { tuning::LISTED_POWER } else { 1.0 };
         let parameters = |fit: &OwnFit| Parameters {
             parents: fit
                 .parents
@@ -126,8 +134,13 @@ impl Model {
         let call = |index: usize| {
             let (chromosome, genotypes, evidence) =
                 (&self.chromosomes[index], &batch[index], &evidence[index]);
-            let mut posteriors =
-                posteriors(&chromosome.caller, &chains[index], genotypes, &people, assumptions);
+            let mut posteriors = posteriors(
+                &chromosome.caller,
+                &self.chain(&chromosome.windows, evidence, assumptions),
+                genotypes,
+                &people,
+                assumptions,
+            );
             let blocks = misfit::blocks(
                 chromosome,
                 &genotypes.words,
@@ -135,8 +148,8 @@ impl Model {
                 &evidence.lists,
                 &posteriors,
             );
-            if self.calibration.power < 1.0 && chromosome.caller == Caller::TwoLayer {
-                soften(&mut posteriors, &evidence.lists, self.calibration.power);
+            if power < 1.0 && chromosome.caller == Caller::TwoLayer {
+                soften(&mut posteriors, &evidence.lists, power);
             }
             let (mut calls, tracts) =
                 Decoder { chromosome, index, n, evidence, extras }.decode(genotypes, &posteriors);
@@ -178,19 +191,46 @@ impl Model {
         Calls { people: fits.iter().zip(people).enumerate().map(person).collect(), chromosomes }
     }
 
+    /// Fits each history on bins, and again on the windows if its tracts are too short for those.
+    fn fit(&self, evidence: &[Evidence], assumptions: &Assumptions) -> Vec<OwnFit> {
+        let width = self.bin_cm();
+        let bin = |(chromosome, evidence): (&Chromosome, _)| binned(&chromosome.windows, evidence, width);
+        let bins: Vec<_> = self.chromosomes.par_iter().zip(evidence).map(bin).collect();
+        let chains = bins.iter().map(|(windows, evidence)| self.chain(windows, evidence, assumptions));
+        let fits = fit_people(&Vec::from_iter(chains), assumptions);
+        let oldest = tuning::MOST_BIN_CROSSOVERS * 100.0 / f64::from(width);
+        let is_old = |fit: &OwnFit| fit.parents.iter().any(|parent| parent.history.generations > oldest);
+        if !fits.iter().any(is_old) {
+            return fits;
+        }
+        let chains = self.chromosomes.iter().zip(evidence);
+        let chains =
+            chains.map(|(chromosome, evidence)| self.chain(&chromosome.windows, evidence, assumptions));
+        let again = fit_people(&Vec::from_iter(chains), assumptions);
+        fits.into_iter().zip(again).map(|(fit, again)| if is_old(&fit) { again } else { fit }).collect()
+    }
+
+    /// The width of the bins that histories are fitted on.
+    fn bin_cm(&self) -> f32 {
+        tuning::BIN_CM / self.calibration.sharpness()
+    }
+
     fn measurer(&self) -> Measurer<'_> {
         Measurer { chromosomes: &self.chromosomes, calibration: &self.calibration, settings: &self.settings }
     }
 
-    fn chains<'a>(&'a self, evidence: &'a [Evidence], assumptions: &Assumptions) -> Vec<Chain<'a>> {
-        let (miscopying, gene_flow) = (&self.calibration.miscopying, assumptions.gene_flow);
-        let chain = |(chromosome, evidence): (&'a Chromosome, _)| Chain {
-            windows: &chromosome.windows,
+    fn chain<'a>(
+        &'a self,
+        windows: &'a [Window],
+        evidence: &'a Evidence,
+        assumptions: &Assumptions,
+    ) -> Chain<'a> {
+        Chain {
+            windows,
             evidence,
-            miscopying,
-            gene_flow,
-        };
-        self.chromosomes.iter().zip(evidence).map(chain).collect()
+            miscopying: &self.calibration.miscopying,
+            gene_flow: assumptions.gene_flow,
+        }
     }
 
     /// Phases each unphased person again, now that each haplotype can copy from its own ancestry.
@@ -249,9 +289,14 @@ impl Model {
         self.chromosomes.iter().map(Chromosome::bytes).sum()
     }
 
+    /// The memory of a batch's evidence in one window, at most.
+    fn window_bytes(&self) -> usize {
+        2 * LANES * self.most_listed() * (self.most_listed() + 2) + size_of::<Lanes>()
+    }
+
     /// About the memory of one [`Measured`] batch.
     pub fn evidence_bytes(&self) -> usize {
-        let per_window = 2 * LANES * self.most_listed().pow(2) + 3 * size_of::<Lanes>();
+        let per_window = self.window_bytes();
         self.chromosomes.iter().map(|c| c.windows.len() * per_window + c.n_words() * size_of::<Lanes>()).sum()
     }
 
@@ -262,7 +307,7 @@ impl Model {
             if extras.alleles { Plan::by_ancestry(&[]) } else { Plan::for_groups(&self.calibration.groups) };
         let vectors = |chromosome: &Chromosome| {
             let n_windows = chromosome.windows.len();
-            let measuring = n_windows * (2 * n + 2 + 3 * n_pairs(n))
+            let measuring = n_windows * (4 * n + 3 * n_pairs(n))
                 + phase::scratch_vectors(&chromosome.bundles, &plan)
                 + chromosome.panel.n_haplotypes() * 2;
             let smoothing = n_windows * self.most_listed().pow(2) + (n_windows / 16 + 64) * n_states;
@@ -273,6 +318,31 @@ impl Model {
             };
             measuring.max(smoothing + published)
         };
-        self.chromosomes.iter().map(vectors).max().unwrap_or(0) * size_of::<Lanes>()
+        let n_bins =
+            |one: &Chromosome| one.windows.len().min((one.length() / f64::from(self.bin_cm())) as usize);
+        let fitting = self.chromosomes.iter().map(n_bins).sum::<usize>() * self.window_bytes();
+        fitting.max(self.chromosomes.iter().map(vectors).max().unwrap_or(0) * size_of::<Lanes>())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::twin::sample;
+
+    #[test]
+    fn a_built_chromosome_is_taken_only_under_its_own_settings() {
+        let (references, settings) = (vec![sample(1, &[9, 7], 300).0; 2], Settings::default());
+        let (model, learned) = Model::build(references.clone(), &settings, None, &());
+        let marked = Chromosome { is_x: true, ..model.chromosomes[1].clone() };
+        let build = |settings: &Settings, learned| {
+            Model::build_on(vec![None, Some(marked.clone())], references.clone(), settings, learned, &()).0
+        };
+        assert!(
+            build(&settings, Some(learned.clone())).chromosomes
+                == [model.chromosomes[0].clone(), marked.clone()]
+        );
+        assert!(build(&settings, None) == model);
+        assert!(!build(&Settings { graph_nodes: 3, ..settings }, Some(learned)).chromosomes[1].is_x);
     }
 }

@@ -199,6 +199,11 @@ pub const GRAPH_SHARE_UNPHASED: f32 = 0.41;
 pub const GRAPH_SHARE_PHASED: f32 = 0.25;
 /// Share of γ that is lost when matches never end.
 pub const GRAPH_FADE: f32 = 0.5;
+/// cM in a typical match, from which γ is zero and no graph is built. With 1 cM they gain a tenth of a point, and
+/// with 4 cM they lose as much.
+pub const GRAPHLESS_MATCH_CM: f32 = 2.5;
+/// Heterozygous calls a cM from which γ is zero too. A window then has more markers than a graph holds. By trial.
+pub const GRAPHLESS_DENSITY: f32 = 100.0;
 
 // Many populations
 
@@ -223,6 +228,8 @@ pub const FEWEST_LISTED_FOR_PAIRS: usize = 12;
 /// The same at most, which bounds the memory. Only where the calls say almost nothing do more earn a place.
 pub const MOST_LISTED: usize = 16;
 
+/// Power on the posteriors, for the paths that lists leave out. By trial.
+pub const LISTED_POWER: f32 = 0.75;
 /// Populations that are learned from together, unless more are close. The cost of each goes with this.
 pub const CIRCLE_SIZE: usize = 4;
 /// Of the Fst to its nearest neighbour. A population does not fill up a circle that is further away.
@@ -249,7 +256,7 @@ pub const MOST_GAPS_IN_HAPLOTYPES: f32 = 0.25;
 
 /// cM. The longest chromosomes are used until they have this many.
 pub const HELD_OUT_CM: f64 = 200.0;
-/// People of a population that is far from the others.
+/// People of a population that is far from the others, or one fewer if that saves a batch.
 pub const FEW_HELD_OUT: usize = 6;
 /// People of one that is not, whose offsets matter.
 pub const MANY_HELD_OUT: usize = 24;
@@ -298,6 +305,12 @@ pub const CONFUSED: f64 = 0.15;
 
 // A person's history
 
+/// cM between the first and last windows of a bin that a history is fitted on, which is a few windows.
+pub const BIN_CM: f32 = 0.05;
+/// Crossovers expected in a bin, as at 70 generations. With more, bins make a date over 4% older, and windows are used.
+pub const MOST_BIN_CROSSOVERS: f64 = 0.035;
+/// The most windows in a bin, where markers are dense on the map.
+pub const MOST_BIN_WINDOWS: usize = 8;
 /// Generations: the centre of the prior, and where the fit starts.
 pub const TYPICAL_GENERATIONS: f64 = 20.0;
 /// Standard deviation of the prior on the log scale. Two of them reach from 1 to 400 generations.

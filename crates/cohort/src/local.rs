@@ -32,7 +32,7 @@ pub use self::panel::ReferencePerson;
 use self::panel::{ColumnFrequencies, Panel};
 pub use self::people::{People, Person};
 use self::pieces::{Pieces, QueryReaders};
-pub use self::saved::SavedModel;
+pub use self::saved::{BuiltChromosomes, SavedModel};
 use crate::dropped::{Cause, Dropped};
 use crate::matching::{Matcher, SiteFrequencies};
 use crate::{Error, InputSample, Result, selection};
@@ -90,6 +90,8 @@ pub struct Inputs {
     pub n_stray_calls: u64,
     /// What a saved model has learned, if that holds for these markers.
     pub learned: Option<Learned>,
+    /// The chromosomes that it built with that, where they have these markers.
+    pub built: BuiltChromosomes,
     /// The markers that both share.
     pub genome: Genome,
     /// The query's people and their calls.
@@ -245,7 +247,10 @@ impl<'a> Survey<'a> {
             shared_genome(input, &matcher, &map, [&query.variants, variants], &mut query.dropped)?;
 
         let kept = InputSample::kept(&query.dropped.samples);
-        let learned = if let Origin::Saved(model) = &origin { model.learned_for(&genome) } else { None };
+        let (learned, built) = match &mut origin {
+            Origin::Saved(model) => (model.learned_for(&genome), model.built_for(&genome)),
+            Origin::Files(_) => Default::default(),
+        };
         let pack_query =
             |genome: &Genome| match pieces.map(|pieces| pieces.pack(genome, folder)).transpose()?.flatten() {
                 Some((packed, notes)) => {
@@ -291,6 +296,7 @@ impl<'a> Survey<'a> {
             reference_people: people,
             n_stray_calls,
             learned,
+            built,
             genome,
             cohort,
         };

@@ -183,6 +183,18 @@ fn a_saved_model_serves_any_people_and_markers_alike() {
     assert!(sandbox.text("few/tracts.tsv").lines().eq(theirs));
     assert_eq!(sandbox.bytes("few/reference_samples.tsv"), sandbox.bytes("out/reference_samples.tsv"));
 
+    // Without the chromosomes as they were built, they are built again.
+    let header: serde_json::Value =
+        serde_json::from_slice(model.split(|&byte| byte == b'\n').nth(1).unwrap()).unwrap();
+    assert_eq!(header["built"].as_array().unwrap().len(), 2);
+    let n_built: u64 = header["built"].as_array().unwrap().iter().filter_map(|length| length.as_u64()).sum();
+    let mut blank = model[..model.len() - 8].to_vec();
+    blank[model.len() - 8 - n_built as usize..].fill(0);
+    let damaged = [&blank[..], &model[model.len() - 8..]].concat();
+    sandbox.write("other.model", [&blank[..], &xxhash_rust::xxh3::xxh3_64(&blank).to_le_bytes()].concat());
+    sandbox.run("local unphased.vcf --model other.model -o again");
+    assert_eq!(sandbox.text("again/tracts.tsv"), tracts);
+
     let text = sandbox.text("unphased.vcf");
     let thinned =
         text.split_inclusive('\n').enumerate().filter(|(nth, line)| line.starts_with('#') || nth % 3 > 0);
@@ -205,6 +217,7 @@ fn a_saved_model_serves_any_people_and_markers_alike() {
     let later = [b"driftmix local model 2", &model[22..]].concat();
     for (bytes, phrase) in [
         (&model[..model.len() - 9], "damaged"),
+        (&damaged[..], "damaged"),
         (&later[..], "later driftmix"),
         (&b"Q3\n"[..], "not a model"),
     ] {

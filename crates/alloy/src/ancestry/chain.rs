@@ -5,9 +5,9 @@
 //! which population, so a pair of haplotypes has (2K)² states and not K⁴. Over `d` Morgans, class `c` is
 //! redrawn with probability `l = 1 − exp(−g·age(c)·d)`, and
 //!
-//! `T(c → c') = l·ν(c')·b` for `c' ≠ c`, `T(c → c) = 1 − l·(1 − ν(c))`,
+//! `T(c → c') = l·ν(c')·b(c)·b(c')` for `c' ≠ c`, `T(c → c) = 1 − l·(1 − ν(c))`,
 //!
-//! where `b` is the evidence's factor for a break of the haplotype there.
+//! where `b` is the evidence's factor for a break of the haplotype there, under the ancestry of a class.
 //!
 //! Only the populations on a window's [shortlist](crate::shortlist) have states there.
 //!

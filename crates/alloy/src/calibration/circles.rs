@@ -20,9 +20,8 @@ use crate::tuning;
 type Part<'a> = (&'a [usize], Learned);
 
 /// `None` if one circle has everyone, or if some circle's haplotypes are not worth copying.
-pub(super) fn learn(whole: &Calibrator, settings: &Settings) -> Option<Learned> {
-    let fsts = whole.chromosomes[0].frequencies.fsts();
-    let circles = Some(circles(&fsts)).filter(|circles| circles.len() > 1)?;
+pub(super) fn learn(whole: &Calibrator, fsts: &[Vec<f32>], settings: &Settings) -> Option<Learned> {
+    let circles = Some(circles(fsts)).filter(|circles| circles.len() > 1)?;
     let only = |circle: &Vec<usize>| whole.chromosomes.iter().map(|one| one.only(circle)).collect();
     let chromosomes: Vec<Vec<Chromosome>> = circles.par_iter().map(only).collect();
     // Matches end at the whole panel's rate in each circle, whatever the sizes of its own.
@@ -39,9 +38,13 @@ pub(super) fn learn(whole: &Calibrator, settings: &Settings) -> Option<Learned> 
         ld_scales(&part, &part.hold_out(|place| usize::from((nth + place).is_multiple_of(stride))))
     };
     let ld_scale = median((0..circles.len()).into_par_iter().flat_map_iter(scales).collect());
-    let part = |nth: usize| (&circles[nth][..], calibrator(nth, ld_scale).learn(settings));
+    let part = |nth: usize| {
+        let circle = &circles[nth][..];
+        let within = Vec::from_iter(circle.iter().map(|&a| circle.iter().map(|&b| fsts[a][b]).collect()));
+        (circle, calibrator(nth, ld_scale).learn(&within, settings))
+    };
     let parts: Vec<Part> = (0..circles.len()).into_par_iter().map(part).collect();
-    parts.iter().all(|(_, part)| part.calibration.uses_haplotypes()).then(|| join(&parts, &fsts, ld_scale))
+    parts.iter().all(|(_, part)| part.calibration.uses_haplotypes()).then(|| join(&parts, fsts, ld_scale))
 }
 
 /// Close populations share a circle however many they are. Circles then join, the most similar first, while they stay

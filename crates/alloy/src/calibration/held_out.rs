@@ -8,6 +8,7 @@ use crate::copying::haploid::{Affinity, Filtered, copy};
 use crate::copying::phase::{Plan, assess, discordance, phase};
 use crate::copying::source::{Haplotypes, Source, Targets};
 use crate::lanes::{LANES, Lanes};
+use crate::reference::windows::Direction;
 use crate::statistics::median;
 use crate::tuning;
 
@@ -78,7 +79,7 @@ impl<'a> Calibrator<'a> {
     ) -> Vec<T> {
         self.in_batches(&Vec::from_iter(people.iter().map(|one| one.0)), |first, batch, source, targets| {
             let affinities = std::array::from_fn(|lane| people[first + lane % batch.len()].1);
-            let filtered = copy(source, &[affinities], &targets);
+            let filtered = copy(source, &[affinities], &targets, &[Direction::Forward]);
             (0..batch.len()).map(|lane| summary(&filtered, lane)).collect()
         })
     }
@@ -106,7 +107,7 @@ impl<'a> Calibrator<'a> {
     pub(super) fn score(&self, people: &[HeldOut<'a>], affinities: &[Affinity]) -> Vec<Scored<'a>> {
         let ancestries = Vec::from_iter(affinities.iter().map(|one| [one; LANES]));
         let all = self.in_batches(&Vec::from_iter(people), |_, batch, source, targets| {
-            let (filtered, mut all) = (copy(source, &ancestries, &targets), Vec::new());
+            let (filtered, mut all) = (copy(source, &ancestries, &targets, &Direction::BOTH), Vec::new());
             for (lane, &&HeldOut { chromosome, population, ref slots, ref haplotypes }) in
                 batch.iter().enumerate()
             {

@@ -9,7 +9,7 @@ use crate::evidence::Evidence;
 use crate::genotypes::{CallKind, GenotypeWord, Genotypes, WORD};
 use crate::lanes::{LANES, Lanes, Vector, level, splat, zeros};
 use crate::pairs::{n_pairs, pair_number, pairs};
-use crate::shortlist::{Shortlist, by_window};
+use crate::shortlist::by_window;
 
 pub(crate) struct Decoder<'a> {
     pub chromosome: &'a Chromosome,
@@ -70,21 +70,6 @@ impl<S: Simd> Painter<S> {
 fn probabilities<S: Simd>(values: Vector<S>) -> [Probability; LANES] {
     let scaled: u32x16<S> = values.min(1.0).mul_add(f32::from(Probability::MAX), 0.5).to_int();
     <[u32; LANES]>::from(scaled).map(|value| value as Probability)
-}
-
-/// Adds each lane's value to the one of `all` that is `at` it. On a whole `list` that is the same one for everyone.
-#[inline(always)]
-fn put<S: Simd>(
-    all: &mut [[Probability; LANES]],
-    list: &Shortlist,
-    values: Vector<S>,
-    at: impl Fn(usize) -> usize,
-) {
-    let values = probabilities(values);
-    match list.is_whole {
-        true => all[at(0)] = values,
-        false => values.into_iter().enumerate().for_each(|(lane, value)| all[at(lane)][lane] += value),
-    }
 }
 
 /// The likeliest unordered pair, in its likelier order.
@@ -181,11 +166,11 @@ fn decode<S: Simd>(
             let other = if a == b { zero } else { Vector::load_array_ref(simd, &ordered[b * k + a]) };
             let both = Vector::load_array_ref(simd, &ordered[a * k + b]) + other;
             let number = |lane| pair_number(n, list.population(a, lane), list.population(b, lane));
-            put(&mut calls.pairs[index * n_pairs(n)..], list, both, number);
+            list.put(&mut calls.pairs[index * n_pairs(n)..], probabilities(both), number);
         }
         for at in 0..if extras.marginals { 2 * k } else { 0 } {
             let marginal = cross.select(marginals[(at + k) % (2 * k)], marginals[at]);
-            put(&mut calls.marginals[(2 * index + at / k) * n..], list, marginal, |lane| {
+            list.put(&mut calls.marginals[(2 * index + at / k) * n..], probabilities(marginal), |lane| {
                 list.population(at % k, lane)
             });
         }

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::chromosome::Chromosome;
 use crate::genotypes::{GenotypeWord, WORD};
 use crate::lanes::{Lanes, Vector, level, splat, zeros};
+use crate::reference::frequencies::Counts;
 use crate::shortlist::{Shortlist, by_window};
 use crate::tuning;
 
@@ -77,50 +78,49 @@ fn sum_blocks<S: Simd>(
     let (n, miscalled) = (frequencies.n_populations(), Vector::load_array(simd, miscalled));
     let (slope, offset) = (0.5 / (1.0 - miscalled * 2.0), miscalled / (miscalled * 2.0 - 1.0));
     let (mut blocks, mut excess, mut expected, mut cm) = (Vec::new(), zero, zero, 0.0);
-    let (mut marginals, mut alleles) = (zeros(simd, n), zeros(simd, n));
+    let (mut marginals, mut alleles, mut weights) = (zeros(simd, n), zeros(simd, n), zeros(simd, n * n));
+    // By population, the frequency at each column of a word and its variance; and the columns that all have calls at.
+    let (mut estimates, mut known, mut loaded) = (vec![[[0.0; WORD]; 2]; n], 0, usize::MAX);
     for (index, list) in by_window(lists) {
         let (window, k, table) = (&chromosome.windows[index], list.len(), &posteriors[list.cells(index)]);
-        marginals.fill(zero);
+        if std::mem::replace(&mut loaded, window.word()) != window.word() {
+            known = u32::MAX;
+            for ([p, noise], Counts { set, called }) in estimates.iter_mut().zip(frequencies.counts(loaded)) {
+                for bit in 0..WORD {
+                    p[bit] = set[bit] / called[bit];
+                    noise[bit] = p[bit] * (1.0 - p[bit]) / (called[bit] - 1.0);
+                    known &= !(u32::from(called[bit] <= 1.0) << bit);
+                }
+            }
+        }
+        marginals[..k].fill(zero);
         for (a, row) in table.chunks_exact(k).enumerate() {
             for (b, cell) in row.iter().enumerate() {
                 let half = Vector::load_array_ref(simd, cell) * 0.5;
                 marginals[a] += half;
                 marginals[b] += half;
+                weights[a * k + b] = Vector::load_array_ref(simd, &table[b * k + a]).mul_add(0.5, half);
             }
         }
-        let (word, counts) = (&words[window.word()], frequencies.counts(window.word()));
-        for column in window.columns() {
-            if counts.iter().any(|counts| counts.called[column % WORD] <= 1.0) {
-                continue;
-            }
+        // With p the mean of two frequencies, these are the weights of their products in p².
+        for a in 0..k {
+            weights[a * k + a] = (marginals[a] + weights[a * k + a]) * 0.5;
+        }
+        let word = &words[window.word()];
+        for column in window.columns().filter(|column| known >> (column % WORD) & 1 == 1) {
             // The posterior means of p, of p², and of the variance of p.
             let (mut mean, mut square, mut noise) = (zero, zero, zero);
-            for a in 0..k {
-                let of = |lane: usize| &counts[list.population(a, lane)];
-                let (set, n) = match list.is_whole {
-                    true => (
-                        splat(simd, counts[a].set[column % WORD]),
-                        splat(simd, counts[a].called[column % WORD]),
-                    ),
-                    false => (
-                        Vector::from_fn(simd, |lane| of(lane).set[column % WORD]),
-                        Vector::from_fn(simd, |lane| of(lane).called[column % WORD]),
-                    ),
-                };
-                let inverse = 1.0 / (n * (n - 1.0));
-                let p = set * (n - 1.0) * inverse;
-                // With p the mean of two frequencies, each one's square has this weight in p².
-                let own = (marginals[a] + Vector::load_array_ref(simd, &table[a * k + a])) * 0.5;
-                let mut with_others = zero;
-                for (b, &q) in alleles[..a].iter().enumerate() {
-                    let both = Vector::load_array_ref(simd, &table[a * k + b])
-                        + Vector::load_array_ref(simd, &table[b * k + a]);
-                    with_others = both.mul_add(q, with_others);
+            for (a, weights) in weights[..k * k].chunks_exact(k).enumerate() {
+                let p = list.values(simd, a, |population| estimates[population][0][column % WORD]);
+                let variance = list.values(simd, a, |population| estimates[population][1][column % WORD]);
+                let mut products = weights[a] * p;
+                for (weight, &q) in weights.iter().zip(&alleles[..a]) {
+                    products = weight.mul_add(q, products);
                 }
                 alleles[a] = p;
                 mean = marginals[a].mul_add(p, mean);
-                square = own.mul_add(p, with_others * 0.5).mul_add(p, square);
-                noise = own.mul_add(p * (n - set) * inverse, noise);
+                square = products.mul_add(p, square);
+                noise = weights[a].mul_add(variance, noise);
             }
             let bit = |bits: &[u32; 16]| u32x16::load_array_ref(simd, bits) >> (column % WORD) as u32 & 1;
             let (x, is_called) = (

@@ -27,37 +27,36 @@ pub(crate) struct Affinity {
 
 /// What the filters found in one haplotype of each lane.
 pub(crate) struct Filtered {
-    /// By window and ancestry, the mean of the two directions' log-likelihoods.
+    /// By window and ancestry, the mean of the directions' log-likelihoods.
     pub logs: Vec<Lanes>,
-    /// By window, the forward one less the backward one, averaged over the ancestries.
+    /// Likewise, the forward one less the backward one.
     pub log_ratios: Vec<Lanes>,
     /// By ancestry and panel, the sum over windows and directions of the share copied from that panel.
     pub usage: Vec<Lanes>,
 }
 
-/// Runs a filter in both directions for each ancestry, which each lane may give its own affinity.
-pub(crate) fn copy(source: &Source, ancestries: &[[&Affinity; LANES]], targets: &Targets) -> [Filtered; 2] {
-    let of_side = |side| of_haplotype(source, ancestries, targets, side);
-    rayon::join(|| of_side(0), || of_side(1)).into()
-}
-
-fn of_haplotype(
+/// Runs a filter in some `directions` for each ancestry, which each lane may give its own affinity. One direction is
+/// enough for the likelihood of a whole chromosome.
+pub(crate) fn copy(
     source: &Source,
     ancestries: &[[&Affinity; LANES]],
     targets: &Targets,
-    side: usize,
-) -> Filtered {
-    let (blank, n_windows, n) =
-        (|len: usize| vec![[0.0; LANES]; len], source.windows.len(), ancestries.len());
-    let mut filtered = Filtered {
-        logs: blank(n_windows * n),
-        log_ratios: blank(n_windows),
-        usage: blank(n * source.panel.populations.len()),
+    directions: &[Direction],
+) -> [Filtered; 2] {
+    let of_side = |side| {
+        let (blank, n) = (|len: usize| vec![[0.0; LANES]; len], ancestries.len());
+        let mut filtered = Filtered {
+            logs: blank(source.windows.len() * n),
+            log_ratios: blank(source.windows.len() * n),
+            usage: blank(n * source.panel.populations.len()),
+        };
+        for &direction in directions {
+            let run = (direction, 1.0 / directions.len() as f32);
+            dispatch!(level(), simd => filter(simd, source, ancestries, run, targets, side, &mut filtered));
+        }
+        filtered
     };
-    for direction in Direction::BOTH {
-        dispatch!(level(), simd => filter(simd, source, ancestries, direction, targets, side, &mut filtered));
-    }
-    filtered
+    rayon::join(|| of_side(0), || of_side(1)).into()
 }
 
 /// One ancestry's copying from one panel.
@@ -140,7 +139,7 @@ fn filter<S: Simd>(
     simd: S,
     source: &Source,
     ancestries: &[[&Affinity; LANES]],
-    direction: Direction,
+    (direction, weight): (Direction, f32),
     targets: &Targets,
     side: usize,
     filtered: &mut Filtered,
@@ -158,13 +157,12 @@ fn filter<S: Simd>(
         mismatch.fill(source.bundles.strings(index), alleles[side], called, &mut emissions);
         emissions.push(splat(simd, 0.0));
         let cm = (nth > 0).then_some(direction.step_into(windows, index));
-        let mut ratio = Vector::load_array_ref(simd, &filtered.log_ratios[index]);
-        for (filter, mean) in filters.iter_mut().zip(&mut filtered.logs[index * n..]) {
+        let sums = filtered.logs[index * n..].iter_mut().zip(&mut filtered.log_ratios[index * n..]);
+        for (filter, (mean, ratio)) in filters.iter_mut().zip(sums) {
             let log = ln(filter.advance(simd, index, cm, &emissions));
-            *mean = log.mul_add(0.5, Vector::load_array_ref(simd, mean)).into();
-            ratio = log.mul_add(sign / n as f32, ratio);
+            *mean = log.mul_add(weight, Vector::load_array_ref(simd, mean)).into();
+            *ratio = log.mul_add(sign, Vector::load_array_ref(simd, ratio)).into();
         }
-        filtered.log_ratios[index] = ratio.into();
     }
     for (usage, filter) in filtered.usage.chunks_exact_mut(source.panel.populations.len()).zip(&filters) {
         for route in &filter.routes {

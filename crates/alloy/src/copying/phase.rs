@@ -43,8 +43,9 @@ pub(crate) struct Plan<'a> {
     rounds: &'a [[Sweep; 2]],
     /// The factor on the rate at which matches end. A high one forgets early mistakes.
     rate_factor: f32,
-    /// Long matches count only on the fine tracks, which cost several times as much.
-    grain: Grain,
+    /// A bit for each population that is copied on its coarse track. Long matches count only on the fine ones, which cost several
+    /// times as much.
+    coarse: u64,
     /// By window and lane, each haplotype's ancestry. Empty if they are not known.
     ancestries: &'a [[[u8; 2]; LANES]],
 }
@@ -52,23 +53,37 @@ pub(crate) struct Plan<'a> {
 impl<'a> Plan<'a> {
     fn quick() -> Self {
         let rounds = &[[Sweep::Explore, Sweep::Decide]];
-        Plan { rounds, rate_factor: tuning::PHASE_RATE_QUICK, grain: Grain::Coarse, ancestries: &[] }
+        Plan { rounds, rate_factor: tuning::PHASE_RATE_QUICK, coarse: u64::MAX, ancestries: &[] }
     }
 
     pub fn thorough() -> Self {
         let rounds = &[[Sweep::Explore, Sweep::Decide], [Sweep::Decide; 2]];
-        Plan { rounds, rate_factor: tuning::PHASE_RATE_THOROUGH, grain: Grain::Fine, ancestries: &[] }
+        Plan { rounds, rate_factor: tuning::PHASE_RATE_THOROUGH, coarse: 0, ancestries: &[] }
     }
 
-    /// Close populations differ in their long matches alone, which switch errors cut.
+    /// Close populations differ in their long matches alone, which switch errors cut. The others need none.
     pub fn for_groups(groups: &[Vec<usize>]) -> Self {
-        if groups.iter().any(|group| group.len() > 1) { Plan::thorough() } else { Plan::quick() }
+        let distinct = groups.iter().filter(|group| group.len() == 1);
+        let coarse = distinct.fold(0, |bits, group| bits | 1 << group[0]);
+        if groups.iter().any(|group| group.len() > 1) {
+            Plan { coarse, ..Plan::thorough() }
+        } else {
+            Plan::quick()
+        }
+    }
+
+    /// What each population is copied on.
+    fn tracks<'b>(&self, bundles: &'b Bundles) -> Vec<&'b Track> {
+        let both = bundles.tracks(Grain::Fine).iter().zip(bundles.tracks(Grain::Coarse));
+        both.zip(0..)
+            .map(|((fine, coarse), nth)| if self.coarse >> nth & 1 == 1 { coarse } else { fine })
+            .collect()
     }
 
     /// Improves the phase of haplotypes whose `ancestries` have been called, without trading their places.
     pub fn by_ancestry(ancestries: &'a [[[u8; 2]; LANES]]) -> Self {
         let rounds = &[[Sweep::Follow, Sweep::Decide], [Sweep::Decide; 2]];
-        Plan { rounds, rate_factor: tuning::PHASE_RATE_BY_ANCESTRY, grain: Grain::Fine, ancestries }
+        Plan { rounds, rate_factor: tuning::PHASE_RATE_BY_ANCESTRY, coarse: 0, ancestries }
     }
 }
 
@@ -77,14 +92,14 @@ pub(crate) fn scratch_vectors(bundles: &Bundles, plan: &Plan) -> usize {
     let of_track = |track: &Track| {
         let n_spans =
             (CHUNK + MARGIN) * track.spans.len() / track.spans[track.spans.len() - 1].windows.end + 2;
-        match plan.grain {
+        match track.grain {
             Grain::Fine => {
                 (4 * (CHUNK + MARGIN) + 28) * track.most_bundles() + (2 * n_spans + 6) * track.slots().len()
             }
             Grain::Coarse => (2 * (CHUNK + MARGIN) + 16) * track.most_bundles(),
         }
     };
-    bundles.tracks(plan.grain).iter().map(of_track).sum()
+    plan.tracks(bundles).into_iter().map(of_track).sum()
 }
 
 /// Puts some `lanes` of `targets` in phase. Returns, for each window, the odds that their haplotypes trade places just
@@ -147,8 +162,7 @@ fn search_chunks<S: Simd>(
     let (mut traded, mut odds) = (vec![[0; LANES]; targets.words.len()], Vec::with_capacity(windows.len()));
     let (mut sweeper, mut proposer) = (Sweeper::new(source, plan), Proposer::new(targets));
     let decides = plan.rounds.as_flattened().contains(&Sweep::Decide);
-    let (mut carried, mut choices) =
-        (Forward::new(simd, source.bundles.tracks(plan.grain), targets), Vec::new());
+    let (mut carried, mut choices) = (Forward::new(simd, &plan.tracks(source.bundles), targets), Vec::new());
     let mut fresh = carried.clone();
     for start in (0..windows.len()).step_by(CHUNK) {
         let (end, far) = (windows.len().min(start + CHUNK), windows.len().min(start + CHUNK + MARGIN));

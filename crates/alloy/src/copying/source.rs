@@ -187,6 +187,11 @@ impl Source<'_> {
         (1.0 - tuning::SHORT_MATCH_CM * self.panel_switch_rate()).max(0.0)
     }
 
+    /// Whether matches are short enough for the graphs to add anything to them.
+    pub fn needs_graphs(&self) -> bool {
+        self.panel_switch_rate() * tuning::GRAPHLESS_MATCH_CM > 1.0
+    }
+
     /// The slots of a population that are neither `hidden` nor dropped.
     pub fn usable(&self, population: usize, hidden: &[usize]) -> Vec<usize> {
         let people = self

@@ -6,6 +6,7 @@
 mod browning;
 mod capped;
 
+use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 /// The most columns that an edge spells.
@@ -20,12 +21,14 @@ pub(crate) enum Merge {
     Capped { nodes: usize },
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Pod, Serialize, Zeroable)]
+#[repr(C)]
 pub(crate) struct Edge {
     pub source: u16,
     pub target: u16,
     /// The level's first column is bit 0.
     pub alleles: u8,
+    padding: [u8; 3],
     /// The share of the source's haplotypes that take this edge.
     pub probability: f32,
 }
@@ -47,9 +50,13 @@ impl AlleleStrings {
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Graph {
+    #[serde(with = "compact")]
     edges: Vec<Edge>,
+    #[serde(with = "compact")]
     first_edges: Vec<u32>,
+    #[serde(with = "compact")]
     priors: Vec<f32>,
+    #[serde(with = "compact")]
     first_nodes: Vec<u32>,
 }
 
@@ -115,7 +122,13 @@ impl Graph {
             graph.priors.resize(first_node + targets.iter().max().map_or(0, |&last| last as usize + 1), 0.0);
             for (part, &target) in parts.iter().zip(&targets) {
                 let probability = part.weight / total / sources[usize::from(part.source)];
-                graph.edges.push(Edge { source: part.source, target, alleles: part.alleles, probability });
+                graph.edges.push(Edge {
+                    source: part.source,
+                    target,
+                    alleles: part.alleles,
+                    padding: [0; 3],
+                    probability,
+                });
                 graph.priors[first_node + usize::from(target)] += part.weight / total;
             }
             graph.edges[graph.first_edges[level] as usize..].sort_by_key(|edge| edge.target);

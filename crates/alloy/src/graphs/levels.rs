@@ -11,7 +11,9 @@ use crate::reference::windows::Direction;
 /// The markers of each level of a chromosome's graphs.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Levels {
+    #[serde(with = "compact")]
     markers: Vec<Marker>,
+    #[serde(with = "compact")]
     starts: Vec<u32>,
 }
 

@@ -2,6 +2,7 @@
 //!
 //! A table has a row for each node of the first haplotype and a column for each node of the second.
 
+use bytemuck::{Pod, Zeroable};
 use fearless_simd::{mask32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,8 @@ use crate::lanes::{Vector, splat, zeros};
 const FLOOR: f32 = 1e-13;
 
 /// A column that a graph spells, with its error model.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Pod, Serialize, Zeroable)]
+#[repr(C)]
 pub(crate) struct Marker {
     pub column: u32,
     /// For each genotype, P(genotype | x, y) is `factors[x] · factors[y]`, times `factors[2]` if x ≠ y.

@@ -49,10 +49,10 @@ pub(super) struct Copied {
     pub swap_odds: Vec<Lanes>,
     /// By haplotype, window and ancestry.
     pub logs: [Vec<Lanes>; 2],
+    /// Likewise, the forward log-likelihood less the backward one.
+    pub log_ratios: [Vec<Lanes>; 2],
     /// By window and unordered pair of ancestries. Empty if nobody has them.
     pub pair_logs: Vec<Lanes>,
-    /// By haplotype and window, the forward log-likelihood less the backward one.
-    pub log_ratios: [Vec<Lanes>; 2],
 }
 
 impl Copied {
@@ -63,9 +63,8 @@ impl Copied {
 
     /// Gives the haplotypes that nobody copied one at a time no evidence.
     fn fill_singles(&mut self, n_populations: usize) {
-        let n_windows = self.swap_odds.len();
-        self.logs.iter_mut().for_each(|logs| logs.resize(n_windows * n_populations, [0.0; LANES]));
-        self.log_ratios.iter_mut().for_each(|ratios| ratios.resize(n_windows, [0.0; LANES]));
+        let len = self.swap_odds.len() * n_populations;
+        self.logs.iter_mut().chain(&mut self.log_ratios).for_each(|all| all.resize(len, [0.0; LANES]));
     }
 }
 
@@ -98,7 +97,7 @@ impl Measurer<'_> {
             }
             if copied.people.iter().any(|weights| weights.n_single > 0) {
                 let ancestries = Vec::from_iter(self.calibration.affinities.iter().map(|one| [one; LANES]));
-                let [first, second] = haploid::copy(source, &ancestries, &targets);
+                let [first, second] = haploid::copy(source, &ancestries, &targets, &Direction::BOTH);
                 (copied.logs, copied.log_ratios) =
                     ([first.logs, second.logs], [first.log_ratios, second.log_ratios]);
             }
@@ -171,7 +170,8 @@ impl Measurer<'_> {
         weights.n_single = weights.kind.ploidy();
         weights.weight = tuning::WEIGHT * smallest / (smallest + tuning::NOISE_HAPLOTYPES);
         // The longer the matches with the panel, the better the working phase, and the less the graphs add.
-        weights.graph_share = graph_share
+        weights.graph_share = f32::from(seen < tuning::GRAPHLESS_DENSITY && source.needs_graphs())
+            * graph_share
             * (1.0 - tuning::GRAPH_FADE * source.match_length())
             * (smallest / tuning::ENOUGH_FOR_GRAPHS).min(1.0);
         // Short matches end everywhere, so where they do says nothing of ancestry.
@@ -195,10 +195,11 @@ fn copy_pairs(source: &Source, groups: &[Vec<usize>], people: &[Person], copied:
         people.par_iter().enumerate().filter(is_paired).map(filter).collect::<Vec<_>>()
     {
         let ratio = |(forward, backward): (&[f32], &[f32])| {
-            forward.iter().zip(backward).map(|(f, b)| f - b).sum::<f32>() / n as f32
+            let mean = forward.iter().zip(backward).map(|(f, b)| f - b).sum::<f32>() / n as f32;
+            std::iter::repeat_n(mean, source.panel.populations.len())
         };
         for ratios in &mut copied.log_ratios {
-            set_lane(ratios, lane, forward.chunks(n).zip(backward.chunks(n)).map(ratio));
+            set_lane(ratios, lane, forward.chunks(n).zip(backward.chunks(n)).flat_map(ratio));
         }
         forward
             .iter_mut()

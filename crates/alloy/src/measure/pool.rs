@@ -10,12 +10,12 @@ use super::copied::{Copied, Weights};
 use crate::calibration::Calibration;
 use crate::chromosome::Chromosome;
 use crate::copying::breaks::breaks;
-use crate::evidence::{Evidence, Likelihoods};
+use crate::evidence::{Evidence, Factors, Likelihoods};
 use crate::genotypes::GenotypeWord;
 use crate::lanes::{LANES, Lanes, Vector, splat, zeros};
 use crate::pairs::{n_pairs, pair_number, pairs};
-use crate::shortlist::Shortlist;
 use crate::shortlist::first_pass::{FirstPass, shortlists};
+use crate::shortlist::{Shortlist, by_window};
 use crate::tuning;
 
 /// The graphs' log-likelihoods by window of a stretch and by some pairs of groups, or none.
@@ -38,8 +38,7 @@ pub(super) fn pool<S: Simd>(
     let (calibration, windows) = (measurer.calibration, &chromosome.windows);
     let (n, groups) = (calibration.affinities.len(), &calibration.groups);
     weigh(simd, calibration, chromosome, words, &mut copied);
-    let Copied { people, first_haplotypes, swap_odds, logs: singles, pair_logs, log_ratios: [first, second] } =
-        copied;
+    let Copied { people, first_haplotypes, swap_odds, logs: singles, pair_logs, log_ratios } = copied;
     let (weights, ploidies) = (people.map(|one| one.density_factor), people.map(|one| one.kind.ploidy()));
     let has_pairs = |one: Weights| one.n_single < one.kind.ploidy();
     let fewest = people
@@ -99,13 +98,24 @@ pub(super) fn pool<S: Simd>(
     }
     let power =
         |side: usize| per_person(simd, &people, |one| f32::from(one.kind.ploidy() > side) * one.break_power);
-    let breaks = [breaks(simd, windows, first, power(0)), breaks(simd, windows, second, power(1))];
+    let mut listed = [Vec::new(), Vec::new()];
+    for (side, (listed, log_ratios)) in listed.iter_mut().zip(log_ratios).enumerate() {
+        let all = breaks(simd, windows, log_ratios, power(side));
+        listed.reserve_exact(lists[lists.len() - 1].end_row());
+        for (index, list) in by_window(&lists) {
+            for place in 0..list.len() {
+                listed.push(Factors::new(
+                    list.pick(simd, &all[index * n..], |lane| list.population(place, lane)),
+                ));
+            }
+        }
+    }
     Evidence {
         kinds: people.map(|person| person.kind),
         lists,
         likelihoods,
         swap_odds,
-        breaks,
+        breaks: listed,
         first_haplotypes,
     }
 }

@@ -8,7 +8,7 @@ fn the_pooled_evidence_equals_its_twin() {
     let (reference, genotypes) = sample(1, &[9, 12, 6], 300);
     let (Model { mut calibration, chromosomes, settings }, _) =
         Model::build(vec![reference], &Settings::default(), None, &());
-    calibration.density = 200.0;
+    (calibration.density, calibration.ld_scale) = (105.0, 1.0);
     calibration.groups = vec![vec![1], vec![0, 2]];
     (calibration.working_offsets, calibration.true_offsets) = (vec![0.1, -0.2, 0.0], vec![0.3, 0.0, -0.1]);
     let (measurer, chromosome) = (
@@ -21,6 +21,7 @@ fn the_pooled_evidence_equals_its_twin() {
         Person { kind: kinds[lane % 4], reading, hidden: Vec::new() }
     };
     let copied = measurer.copy(chromosome, &Vec::from_iter((0..LANES).map(person)));
+    assert!(copied.people[1].graph_share > 0.0 && copied.people[1].density_factor < 1.0);
     let graph_logs = Vec::from_iter((0..3 * chromosome.windows.len()).map(|at| [-((at % 7) as f32); LANES]));
     at_every_level(|| {
         let ours = dispatch!(level(), simd => pool(simd, &measurer, chromosome, &genotypes.words, copied.clone(), &|_, _| graph_logs.clone()));

@@ -21,7 +21,9 @@ pub(crate) struct Bundles {
     /// By population, for each [`Grain`] in turn.
     tracks: Vec<Track>,
     /// Each window's strings, the commonest first, and the haplotypes that spell them.
+    #[serde(with = "compact")]
     strings: Vec<[u32; 2]>,
+    #[serde(with = "compact")]
     starts: Vec<u32>,
 }
 

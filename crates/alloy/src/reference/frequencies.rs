@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 use crate::genotypes::{Reference, WORD, count_columns};
 use crate::pairs::{n_pairs, pair_number, pairs};
 
 /// The alleles of one population at the columns of a word.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Pod, Serialize, Zeroable)]
+#[repr(C)]
 pub(crate) struct Counts {
     pub set: [f32; WORD],
     pub called: [f32; WORD],
@@ -19,6 +21,7 @@ pub(crate) struct Counts {
 pub(crate) struct Frequencies {
     n_populations: usize,
     /// By word and population.
+    #[serde(with = "compact")]
     counts: Vec<Counts>,
 }
 

@@ -19,9 +19,12 @@ pub(crate) struct Panel {
     pub people: Vec<Person>,
     pub n_blocks: usize,
     /// By word, the columns that count as evidence.
+    #[serde(with = "compact")]
     pub used: Vec<u32>,
+    #[serde(with = "compact")]
     words: Vec<[u32; LANES]>,
     /// By word and block, a bit for each slot that is in a foreign segment.
+    #[serde(with = "compact")]
     foreign: Vec<u16>,
 }
 
@@ -35,6 +38,7 @@ pub(crate) struct Person {
     /// The share of their words that are foreign.
     pub foreign_share: f32,
     /// By word, the columns at which they had no call. It ends at the last word with one.
+    #[serde(with = "compact")]
     pub gaps: Vec<u32>,
 }
 

@@ -16,6 +16,7 @@ use crate::tuning;
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Proxies {
     /// Each pair's word, and its two bits there. No column is in two pairs.
+    #[serde(with = "compact")]
     pairs: Vec<[u32; 2]>,
     /// The mean of `2p(1 − p)` over the columns: in the least diverse population, and in the average one.
     heterozygosities: [f32; 2],

@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 use crate::genotypes::WORD;
 
 /// Consecutive columns of one word.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Pod, Serialize, Zeroable)]
+#[repr(C)]
 pub struct Window {
     start: u32,
     len: u32,

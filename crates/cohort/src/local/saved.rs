@@ -1,12 +1,15 @@
 //! A saved model: the reference at all its markers, phased and screened, with its labels and genetic positions.
 
+mod built;
 mod file;
 
 use std::path::Path;
 
 use alloy::{ForeignSegment, Learned, Reference, Screened, WORD};
+use formats::chromosome::Kind;
 use formats::variant::Variants;
 
+pub use self::built::BuiltChromosomes;
 use super::genome::{Chromosome, Genome};
 use super::panel::{Panel, ReferencePerson, blank_reference};
 use super::{Input, Labelled, shared_genome};
@@ -28,6 +31,7 @@ pub struct SavedModel {
     pub references: Vec<Reference>,
     /// By chromosome and position. Each has a column for every alternative allele.
     pub(super) variants: Variants,
+    built: BuiltChromosomes,
 }
 
 impl SavedModel {
@@ -55,7 +59,15 @@ impl SavedModel {
         let variants = genome.markers().map(|(_, marker, _)| all.get(marker.in_reference)).collect();
         let (populations, people) = (labelled.populations.clone(), labelled.people());
         let (_, Panel { references, .. }) = labelled.pack(&input, &genome, folder)?;
-        Ok(SavedModel { populations, people, screened: Vec::new(), learned: None, references, variants })
+        Ok(SavedModel {
+            populations,
+            people,
+            screened: Vec::new(),
+            learned: None,
+            references,
+            variants,
+            built: BuiltChromosomes::default(),
+        })
     }
 
     /// What was learned, if `genome` has nearly all the model's markers on its chromosomes. Sparser ones behave
@@ -69,6 +81,20 @@ impl SavedModel {
         let (shared, all) =
             genome.chromosomes.iter().map(columns).fold((0, 0), |sums, one| (sums.0 + one.0, sums.1 + one.1));
         self.learned.clone().filter(|_| shared as f64 >= NEARLY_ALL * all as f64)
+    }
+
+    /// The chromosomes as they were built, for those of `genome` that have exactly the model's markers.
+    pub(super) fn built_for(&mut self, genome: &Genome) -> BuiltChromosomes {
+        let same = |Chromosome { markers, kind, .. }: &Chromosome| {
+            let index = self.variants.chromosome_index(markers[0].in_reference);
+            let whole = &self.references[index];
+            let is_same = markers.is_sorted_by_key(|marker| marker.in_reference)
+                && markers[markers.len() - 1].columns.end == whole.cm.len()
+                && whole.is_x == (*kind == Kind::X);
+            is_same.then_some(index)
+        };
+        let indices = Vec::from_iter(genome.chromosomes.iter().map(same));
+        std::mem::take(&mut self.built).only(&indices)
     }
 
     /// The reference at the markers of `genome`, whose genetic positions are set from the model's.

@@ -11,9 +11,10 @@ use crate::tuning;
 /// How a haplotype in one class moves into a window.
 #[derive(Clone, Copy)]
 struct Rule<S: Simd> {
-    /// The probability that the class is redrawn.
+    /// The probability that the class is redrawn, and that times its factor for a break.
+    redraw: Vector<S>,
     leave: Vector<S>,
-    /// The probability that a redraw picks it, times the factor for a break.
+    /// The probability that a redraw picks it, times that factor.
     arrive: Vector<S>,
     /// T(c → c), less `leave · arrive`.
     keep: Vector<S>,
@@ -66,18 +67,23 @@ impl<S: Simd> Step<S> {
         let redrawn = 1.0 - 1.0 / (1.0 + chain.miscopying.rate * cm);
         (self.starts, self.ends) =
             (redrawn * chain.miscopying.share, redrawn * (1.0 - chain.miscopying.share));
-        let n_rules = n_frames * n_classes;
-        self.rules.resize(2 * n_rules, Rule { leave: self.swap, arrive: self.swap, keep: self.swap });
+        let (n_rules, first_row) = (n_frames * n_classes, loaded.list.rows(index).start);
+        self.rules.resize(
+            2 * n_rules,
+            Rule { redraw: self.swap, leave: self.swap, arrive: self.swap, keep: self.swap },
+        );
         for (parent, &generations) in loaded.generations[..n_frames].iter().enumerate() {
             self.crossovers[parent] = generations * (cm / 100.0);
             for (epoch, &age) in ages.iter().enumerate() {
-                let leave = at_least_one(self.crossovers[parent] * age as f32);
+                let redraw = at_least_one(self.crossovers[parent] * age as f32);
                 for population in 0..k {
                     let at = parent * n_classes + population * ages.len() + epoch;
-                    let stay = 1.0 - leave * (1.0 - loaded.arrivals[at]);
+                    let stay = 1.0 - redraw * (1.0 - loaded.arrivals[at]);
                     for (side, breaks) in chain.evidence.breaks.iter().enumerate() {
-                        let arrive = loaded.arrivals[at] * Vector::load_array_ref(simd, &breaks[index]);
-                        self.rules[side * n_rules + at] = Rule { leave, arrive, keep: stay - leave * arrive };
+                        let factor = breaks[first_row + population].load(simd);
+                        let (leave, arrive) = (redraw * factor, loaded.arrivals[at] * factor);
+                        self.rules[side * n_rules + at] =
+                            Rule { redraw, leave, arrive, keep: stay - leave * arrive };
                     }
                 }
             }
@@ -304,11 +310,11 @@ pub(super) fn step_backward<S: Simd, const K: usize>(
                 }
             }
             // With x crossovers expected, ∂ ln l / ∂ ln g = x·e⁻ˣ / l.
-            let slope = step.crossovers[parent] * (1.0 - rules[0].leave) / rules[0].leave;
+            let slope = step.crossovers[parent] * (1.0 - rules[0].redraw) / rules[0].redraw;
             let sums = &mut sums.classes[parent * n_classes..];
             for ((sums, rule), &[staying, entering]) in sums.iter_mut().zip(rules).zip(&*by_class) {
-                let exposure = staying * rule.leave;
-                let arrivals = (entering - exposure) * rule.arrive * loaded.exists[side];
+                let exposure = staying * rule.redraw;
+                let arrivals = (entering - staying * rule.leave) * rule.arrive * loaded.exists[side];
                 sums.arrivals += arrivals;
                 sums.exposure += exposure * loaded.exists[side];
                 sums.dated_arrivals += arrivals * slope;

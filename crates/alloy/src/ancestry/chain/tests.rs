@@ -2,7 +2,7 @@ use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 
 use super::*;
 use crate::ancestry::history::{History, normalised};
-use crate::evidence::Likelihoods;
+use crate::evidence::{Factors, Likelihoods};
 use crate::reference::windows::cut;
 use crate::shortlist::Shortlist;
 use crate::tuning;
@@ -15,6 +15,7 @@ type State = (usize, [(usize, bool); 2]);
 struct Plain<'a> {
     chain: Chain<'a>,
     likelihoods: &'a [Lanes],
+    breaks: &'a [Vec<Lanes>; 2],
     lane: usize,
 }
 
@@ -31,26 +32,29 @@ impl Plain<'_> {
         let arrivals = Vec::from_iter(person.parents.iter().map(|parent| parent.arrivals(gene_flow)));
         let stationary =
             |is_miscopying| f64::from(if is_miscopying { miscopying.share } else { 1.0 - miscopying.share });
+        let list = |index: usize| evidence.lists.iter().find(|list| list.windows.contains(&index)).unwrap();
+        let place = |index: usize, population: usize| list(index).place_of(population, self.lane);
+        let factor = |side: usize, index: usize, class: usize| {
+            let row = list(index).rows(index).start + place(index, class / ages.len()).unwrap();
+            f64::from(self.breaks[side][row][self.lane])
+        };
         let moving = |index: usize, from: &State, to: &State| {
             let cm = f64::from(windows[index].step.max(tuning::LEAST_STEP_CM));
             let one = |side: usize| {
                 let ((c, m), (next, next_m)) = (from.1[side], to.1[side]);
                 let leave =
                     1.0 - (-parent(from.0, side).generations * ages[c % ages.len()] * cm / 100.0).exp();
-                let (arrive, factor) =
-                    (arrivals[(from.0 ^ side) % n_frames][next], evidence.breaks[side][index][self.lane]);
+                let arrive = arrivals[(from.0 ^ side) % n_frames][next];
                 let keep = 1.0 / (1.0 + f64::from(miscopying.rate) * cm);
                 (keep * f64::from(m == next_m) + (1.0 - keep) * stationary(next_m))
                     * if c == next {
                         1.0 - leave * (1.0 - arrive)
                     } else {
-                        leave * arrive * f64::from(factor)
+                        leave * arrive * factor(side, index, c) * factor(side, index, next)
                     }
             };
             if from.0 == to.0 { one(0) * one(1) } else { 0.0 }
         };
-        let list = |index: usize| evidence.lists.iter().find(|list| list.windows.contains(&index)).unwrap();
-        let place = |index: usize, population: usize| list(index).place_of(population, self.lane);
         let cell = |index: usize, a: usize, b: usize| {
             Some(list(index).cells(index).start + place(index, a)? * list(index).len() + place(index, b)?)
         };
@@ -141,12 +145,15 @@ fn posteriors_equal_their_twin_and_counts_are_its_derivatives() {
         };
         let likelihoods = lanes(lists[lists.len() - 1].end_cell());
         let stored = |lanes: &Lanes| dispatch!(level(), simd => Likelihoods::of_logs(Vector::load_array(simd, lanes.map(f32::ln))));
+        let breaks = [(); 2].map(|()| lanes(lists[lists.len() - 1].end_row()));
+        let factors =
+            |lanes: &Lanes| dispatch!(level(), simd => Factors::new(Vector::load_array(simd, *lanes)));
         let evidence = Evidence {
             kinds: [CallKind::Phased; LANES],
             lists,
             likelihoods: likelihoods.iter().map(stored).collect(),
             swap_odds: lanes(windows.len()),
-            breaks: [lanes(windows.len()), lanes(windows.len())],
+            breaks: breaks.each_ref().map(|all| all.iter().map(factors).collect()),
             first_haplotypes: Vec::new(),
         };
         let n_classes = k * gene_flow.ages().len();
@@ -167,7 +174,8 @@ fn posteriors_equal_their_twin_and_counts_are_its_derivatives() {
         let miscopying = Miscopying { share: 0.2, rate: 2.0, sources };
         let (chain, lane) =
             (Chain { windows: &windows, evidence: &evidence, miscopying: &miscopying, gene_flow }, 9);
-        let (plain, person) = (Plain { chain, likelihoods: &likelihoods, lane }, &people[lane]);
+        let (plain, person) =
+            (Plain { chain, likelihoods: &likelihoods, breaks: &breaks, lane }, &people[lane]);
         let (log_likelihood, pairs) = plain.run(person);
         let derivative = |nudge: &dyn Fn(&mut Parameters, f64)| {
             let mut person = person.clone();

@@ -85,7 +85,7 @@ fn the_filter_equals_its_twin() {
             )
         });
         at_every_level(|| {
-            let ours = of_haplotype(&source, &ancestries, &targets, side);
+            let ours = &copy(&source, &ancestries, &targets, &Direction::BOTH)[side];
             for (index, logs) in ours.logs.chunks(2).enumerate() {
                 assert_close(logs[ancestry][lane].exp(), (forward.0[index] * backward.0[index]).sqrt(), 0.0);
             }
@@ -105,26 +105,31 @@ fn breaks_follow_how_little_the_two_sides_say_about_each_other() {
     let (reference, genotypes) = sample(4, &[10, 8], 100);
     let chromosome = in_windows(&reference, 0.05);
     let (source, windows) = (chromosome.source(0.001, 0.2), &chromosome.windows);
-    let affinities =
-        [0, 1].map(|own| Affinity { own, shares: vec![0.3, 0.7], own_rate: 1.0, foreign_rate: 3.0 });
+    let affinities = [0, 1, 2].map(|nth| {
+        let share = 0.1 + 0.4 * nth as f32;
+        Affinity { own: 0, shares: vec![share, 1.0 - share], own_rate: 1.0, foreign_rate: 3.0 }
+    });
     let Haplotypes { alleles, called } = &Haplotypes::of_lane(&genotypes.words, 0, source.panel);
-    let log_likelihood = |windows: &[Window]| -> f64 {
-        let part = Source { windows, ..source };
-        let filters = affinities
-            .iter()
-            .map(|one| plain_filter(&part, &[], one, Direction::Forward, [&alleles[1], called]));
-        filters.flat_map(|(likelihoods, _)| likelihoods).map(f64::ln).sum::<f64>() / 2.0
-    };
     let targets = Targets::of_batch(&genotypes.words, source.panel, std::iter::empty());
-    let [_, filtered] = copy(&source, &affinities.each_ref().map(|one| [one; LANES]), &targets);
+    let ancestries = affinities.each_ref().map(|one| [one; LANES]);
+    let [_, filtered] = copy(&source, &ancestries, &targets, &Direction::BOTH);
     let breaks = dispatch!(level(), simd => breaks(simd, windows, filtered.log_ratios, splat(simd, 0.8)));
-    for (index, factors) in breaks.iter().enumerate() {
-        let (left, right) = windows.split_at(index);
-        let gain = log_likelihood(left) + log_likelihood(right) - log_likelihood(windows);
-        assert_close(factors[0] / breaks[0][0], (0.8 * gain).exp(), 0.0);
+    for (own, affinity) in affinities.iter().enumerate() {
+        let log_likelihood = |windows: &[Window]| -> f64 {
+            let part = Source { windows, ..source };
+            let (likelihoods, _) =
+                plain_filter(&part, &[], affinity, Direction::Forward, [&alleles[1], called]);
+            likelihoods.into_iter().map(f64::ln).sum()
+        };
+        let mut redrawn = 0.0;
+        for (index, factors) in breaks.chunks(3).enumerate() {
+            let (left, right) = windows.split_at(index);
+            let gain = log_likelihood(left) + log_likelihood(right) - log_likelihood(windows);
+            assert_close(factors[own][0] / breaks[own][0], (0.4 * gain).exp(), 0.0);
+            redrawn += windows[index].step * factors[own][0] * factors[(own + 1) % 3][0];
+        }
+        assert_close(redrawn, windows.iter().map(|window| f64::from(window.step)).sum(), 0.0);
     }
-    let redrawn = windows.iter().zip(&breaks).map(|(window, factors)| window.step * factors[0]).sum();
-    assert_close(redrawn, windows.iter().map(|window| f64::from(window.step)).sum(), 0.0);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use super::{Plan, Sweep};
 use crate::copying::copier::{Copier, Move};
 use crate::copying::source::{Mismatch, Source, Targets, switch_probability};
 use crate::lanes::{Vector, splat};
-use crate::reference::bundles::{FOREIGN, Grain, Track};
+use crate::reference::bundles::{FOREIGN, Track};
 use crate::reference::windows::Direction;
 use crate::tuning;
 
@@ -30,7 +30,7 @@ pub(super) struct Forward<'a, S: Simd> {
 impl<'a, S: Simd> Forward<'a, S> {
     /// Knows nothing yet, at the start of the chromosome.
     #[inline(always)]
-    pub fn new(simd: S, tracks: &'a [Track], targets: &Targets) -> Self {
+    pub fn new(simd: S, tracks: &[&'a Track], targets: &Targets) -> Self {
         let mut copiers = Vec::new();
         for track in tracks {
             let copier = Copier::new(simd, track, targets, 0);
@@ -66,8 +66,8 @@ pub(super) struct Sweeper<'a, S: Simd> {
 }
 
 /// The prior chance of copying a haplotype of `population`: for one of any ancestry, and for one of that.
-pub(super) fn weights(source: &Source, grain: Grain, population: usize) -> [f32; 2] {
-    let (panel, size) = (source.panel, source.bundles.tracks(grain)[population].slots().len() as f32);
+pub(super) fn weights(source: &Source, track: &Track, population: usize) -> [f32; 2] {
+    let (panel, size) = (source.panel, track.slots().len() as f32);
     // Halfway between equal haplotypes and equal populations.
     let share = 0.5 * panel.populations[population].len() as f32 / panel.n_haplotypes() as f32
         + 0.5 / panel.populations.len() as f32;
@@ -81,7 +81,7 @@ impl<'a, S: Simd> Sweeper<'a, S> {
             plan,
             mismatch: Mismatch::new(source.error_rate),
             rate: plan.rate_factor * source.switch_rate(source.panel.n_haplotypes()),
-            trails: source.panel.populations.iter().map(|_| Trail::new(plan.grain)).collect(),
+            trails: plan.tracks(source.bundles).iter().map(|track| Trail::new(track.grain)).collect(),
             has_explored: false,
             meetings: Vec::new(),
             emissions: Default::default(),
@@ -105,11 +105,13 @@ pub(super) fn sweep<'a, S: Simd>(
     // Without its heterozygous columns a person's haplotypes are the same, and the first stands for both.
     let n_sides = if kind == Sweep::Explore { 1 } else { 2 };
     let is_one_ahead = std::mem::replace(has_explored, n_sides == 1);
-    for (trail, track) in trails.iter_mut().zip(source.bundles.tracks(plan.grain)) {
+    let tracks = plan.tracks(source.bundles);
+    for (trail, track) in trails.iter_mut().zip(&tracks) {
         trail.begin(track, &range);
     }
-    let weights =
-        Vec::from_iter((0..behind.copiers.len()).map(|population| weights(source, plan.grain, population)));
+    let weights = Vec::from_iter(
+        (0..behind.copiers.len()).map(|population| weights(source, tracks[population], population)),
+    );
     for nth in 0..range.len() {
         let offset = direction.nth(nth, range.len());
         let index = range.start + offset;

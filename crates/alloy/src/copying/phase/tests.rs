@@ -7,13 +7,13 @@ use crate::twin::{assert_close, at_every_level, in_windows, leaving, mismatches,
 /// The odds of a swap before each window, from a value for every haplotype. On a coarse track, those of a bundle
 /// share their mean after each span and at each join.
 fn plain_odds(source: &Source, plan: &Plan, haplotypes: &Haplotypes, hidden: &[usize]) -> Vec<f64> {
-    let (Source { panel, windows, .. }, tracks) = (*source, source.bundles.tracks(plan.grain));
+    let (Source { panel, windows, .. }, tracks) = (*source, plan.tracks(source.bundles));
     let members = (0..tracks.len()).flat_map(|population| {
         tracks[population].slots().enumerate().map(move |(nth, slot)| (population, nth, slot))
     });
     let members = Vec::from_iter(members.filter(|(.., slot)| !hidden.contains(slot)));
     let priors = Vec::from_iter(
-        members.iter().map(|member| f64::from(sweeper::weights(source, plan.grain, member.0)[0])),
+        members.iter().map(|member| f64::from(sweeper::weights(source, tracks[member.0], member.0)[0])),
     );
     let pooled = |values: &[f64], index: usize| -> Vec<f64> {
         let bundle = |&(population, nth, _): &(usize, usize, usize)| {
@@ -22,7 +22,8 @@ fn plain_odds(source: &Source, plan: &Plan, haplotypes: &Haplotypes, hidden: &[u
         let bundles = Vec::from_iter(members.iter().map(bundle));
         let mean = |own: usize| {
             let mates = (0..members.len()).filter(|&other| {
-                other == own || plan.grain == Grain::Coarse && bundles[other] == bundles[own]
+                other == own
+                    || tracks[members[own].0].grain == Grain::Coarse && bundles[other] == bundles[own]
             });
             mates.clone().map(|other| values[other]).sum::<f64>() / mates.count() as f64
         };
@@ -77,9 +78,9 @@ fn swap_odds_equal_their_twin() {
     let (chromosome, hidden) = (in_windows(&reference, 0.03), [&[][..], &[0, 1, 144]]);
     let source = chromosome.source(0.001, 0.5);
     let targets = Targets::of_batch(&genotypes.words, source.panel, hidden.into_iter());
-    for (grain, lane) in [Grain::Fine, Grain::Coarse].into_iter().flat_map(|grain| [(grain, 0), (grain, 1)]) {
-        assert!(source.windows.len() < CHUNK && source.bundles.tracks(grain)[0].spans.len() > 1);
-        let plan = Plan { rounds: &[[Sweep::Follow, Sweep::Assess]], grain, ..Plan::quick() };
+    for (coarse, lane) in [0b00, 0b11, 0b01].into_iter().flat_map(|coarse| [(coarse, 0), (coarse, 1)]) {
+        let plan = Plan { rounds: &[[Sweep::Follow, Sweep::Assess]], coarse, ..Plan::quick() };
+        assert!(source.windows.len() < CHUNK && plan.tracks(source.bundles)[0].spans.len() > 1);
         let twin = plain_odds(
             &source,
             &plan,

@@ -6,9 +6,9 @@ use std::path::Path;
 use alloy::{CallKind, ForeignSegment, Learned, MAX_POPULATIONS, Member, Reference, Screened, Status, WORD};
 use formats::variant::{Variant, Variants};
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::Xxh3;
 
-use super::{ReferencePerson, SavedModel};
+use super::{BuiltChromosomes, ReferencePerson, SavedModel};
 use crate::{Error, Result};
 
 const MAGIC: &str = "driftmix local model ";
@@ -39,6 +39,9 @@ struct Header {
     /// It only saves time, so another release finds its own.
     #[serde(default)]
     learned: serde_json::Value,
+    /// The bytes of each chromosome as it was built, which is also for this release alone.
+    #[serde(default)]
+    built: Vec<u64>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -74,8 +77,9 @@ impl SavedModel {
         if is_free { Ok(()) } else { Err(Error::in_file(path, Problem::InTheWay)) }
     }
 
-    /// Writes a file that only its owner can read, in one step.
-    pub fn write(&self, path: &Path) -> Result<()> {
+    /// Writes a file that only its owner can read, in one step. `built` has the chromosomes that go with what was
+    /// learned.
+    pub fn write(&self, built: &[alloy::Chromosome], path: &Path) -> Result<()> {
         Self::check_replaceable(path)?;
         let write = || -> io::Result<()> {
             let folder =
@@ -83,7 +87,7 @@ impl SavedModel {
             std::fs::create_dir_all(folder)?;
             let (mut file, mut hash) =
                 (BufWriter::new(tempfile::NamedTempFile::new_in(folder)?), Xxh3::new());
-            self.encode(&mut |bytes| {
+            self.encode(built, &mut |bytes| {
                 hash.update(bytes);
                 file.write_all(bytes)
             })?;
@@ -94,7 +98,11 @@ impl SavedModel {
         write().map_err(|cause| Error::in_file(path, Problem::Unwritable(cause)))
     }
 
-    fn encode(&self, put: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+    fn encode(
+        &self,
+        built: &[alloy::Chromosome],
+        put: &mut dyn FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
         let variants = Vec::from_iter(self.variants.iter());
         let by_chromosome =
             Vec::from_iter(variants.chunk_by(|a, b| a.chrom == b.chrom).zip(&self.references));
@@ -123,12 +131,15 @@ impl SavedModel {
             resembles,
             status,
         };
+        // Each is encoded twice, so that no more than one is held twice.
+        let encoded = || built.iter().map(|one| rmp_serde::to_vec(one).map_err(io::Error::other));
         let header = Header {
             release: env!("CARGO_PKG_VERSION").to_owned(),
             populations: self.populations.clone(),
             people: self.people.iter().zip(&self.screened).map(person).collect(),
             chromosomes: by_chromosome.iter().map(chromosome).collect(),
             learned: serde_json::to_value(&self.learned)?,
+            built: encoded().map(|bytes| Ok(bytes?.len() as u64)).collect::<io::Result<_>>()?,
         };
         put(format!("{MAGIC}{VERSION}\n{}\n", serde_json::to_string(&header)?).as_bytes())?;
         for ((variants, whole), Chromosome { has_gaps, .. }) in
@@ -145,13 +156,16 @@ impl SavedModel {
                 put(&Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes())))?;
             }
         }
-        Ok(())
+        encoded().try_for_each(|bytes| put(&bytes?))
     }
 
     /// Reads a file that [`Self::write`] wrote.
     pub fn read(path: &Path) -> Result<SavedModel> {
         let read = || {
-            let mut file = io::BufReader::new(std::fs::File::open(path).map_err(Problem::Unreadable)?);
+            let mut file = io::BufReader::with_capacity(
+                1 << 16,
+                std::fs::File::open(path).map_err(Problem::Unreadable)?,
+            );
             let mut bytes = Vec::new();
             file.by_ref().take(64).read_until(b'\n', &mut bytes).map_err(Problem::Unreadable)?;
             let version = std::str::from_utf8(&bytes)
@@ -161,13 +175,38 @@ impl SavedModel {
             if version > VERSION {
                 return Err(Problem::Later(version));
             }
-            let start = bytes.len();
-            file.read_to_end(&mut bytes).map_err(Problem::Unreadable)?;
-            let whole = bytes.split_last_chunk().filter(|(body, hash)| xxh3_64(body).to_le_bytes() == **hash);
-            whole.and_then(|(body, _)| decode(body.get(start..)?)).ok_or(Problem::Damaged)
+            read_checked(file, bytes).map_err(Problem::Unreadable)?.ok_or(Problem::Damaged)
         };
         read().map_err(|problem| Error::in_file(path, problem))
     }
+}
+
+/// The rest of a `file`, after the `bytes` of its first line. `None` if it is damaged.
+fn read_checked(
+    mut file: io::BufReader<std::fs::File>,
+    mut bytes: Vec<u8>,
+) -> io::Result<Option<SavedModel>> {
+    let (start, length) = (bytes.len(), file.get_ref().metadata()?.len());
+    file.read_until(b'\n', &mut bytes)?;
+    let Ok(header) = serde_json::from_slice::<Header>(&bytes[start..]) else { return Ok(None) };
+    let (body, lengths) = (bytes.len(), header.built.clone());
+    let n_body =
+        lengths.iter().chain(&[body as u64, 8]).try_fold(length, |left, &part| left.checked_sub(part));
+    let Some(n_body) = n_body else { return Ok(None) };
+    bytes.resize(body + n_body as usize, 0);
+    file.read_exact(&mut bytes[body..])?;
+
+    let (mut hash, mut stored) = (Xxh3::new(), [0; 8]);
+    hash.update(&bytes);
+    let mut rest = file.by_ref().take(lengths.iter().sum());
+    while let part @ [_, ..] = rest.fill_buf()? {
+        hash.update(part);
+        let n = part.len();
+        rest.consume(n);
+    }
+    file.read_exact(&mut stored)?;
+    let built = BuiltChromosomes::new(file.into_inner(), bytes.len() as u64, &lengths);
+    Ok((hash.digest().to_le_bytes() == stored).then(|| decode(header, &bytes[body..], built)).flatten())
 }
 
 fn line<'a>(rest: &mut &'a [u8]) -> Option<&'a str> {
@@ -175,9 +214,8 @@ fn line<'a>(rest: &mut &'a [u8]) -> Option<&'a str> {
     std::str::from_utf8(&line[..line.len() - 1]).ok()
 }
 
-fn decode(mut rest: &[u8]) -> Option<SavedModel> {
-    let Header { release, populations, people, chromosomes, learned } =
-        serde_json::from_str(line(&mut rest)?).ok()?;
+fn decode(header: Header, mut rest: &[u8], built: BuiltChromosomes) -> Option<SavedModel> {
+    let Header { release, populations, people, chromosomes, learned, .. } = header;
     let n = populations.len();
     let is_known = |person: &Person| person.population < n && person.resembles.is_none_or(|other| other < n);
     ((2..=MAX_POPULATIONS).contains(&n) && people.iter().all(is_known)).then_some(())?;
@@ -234,5 +272,6 @@ fn decode(mut rest: &[u8]) -> Option<SavedModel> {
         learned: Learned::deserialize(learned).ok().filter(|_| release == env!("CARGO_PKG_VERSION")),
         references,
         variants,
+        built,
     })
 }
