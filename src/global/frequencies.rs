@@ -44,10 +44,10 @@ impl<'a> FrequencyStream<'a> {
         );
         let fetch = |&first_block: &usize| {
             let blocks = first_block as u32..n_blocks.min(first_block + wave_blocks) as u32;
-            let mut wave = frequencies.fetch(blocks.clone(), with_variances)?;
+            let mut wave = frequencies.fetch(blocks, with_variances, order)?;
             renumber(&mut wave.means, order);
             renumber(&mut wave.variances, order);
-            let result = work(first_block * BLOCK_LOCI, &wave, &frequencies.fetch_pools(blocks, order)?);
+            let result = work(first_block * BLOCK_LOCI, &wave, &wave.pools);
             Ok((wave.means, result))
         };
         let firsts = Vec::from_iter((0..n_blocks).step_by(wave_blocks));

@@ -44,6 +44,8 @@ pub const TASKS_AT_ONCE: u32 = 2;
 
 /// The blocks of a slice, for each thread. Making and merging its sums then costs about 1% of it.
 const SLICE_BLOCKS: usize = 16;
+/// The same for a step without such sums, which sweeps each block several times.
+const LIGHT_SLICE_BLOCKS: usize = 4;
 
 /// Why an order was not carried out.
 #[derive(Debug, thiserror::Error)]
@@ -246,7 +248,8 @@ impl Session {
         blocks: &[u32],
         epoch: u64,
     ) -> Result<Reply, Failure> {
-        let length = SLICE_BLOCKS * self.pool.current_num_threads();
+        let length = if task.is_light_step() { LIGHT_SLICE_BLOCKS } else { SLICE_BLOCKS }
+            * self.pool.current_num_threads();
         let n_slices = blocks.len().div_ceil(length).max(1);
         let rank = task.stepped_k().filter(|_| n_slices > 1).unwrap_or(0);
         let (mut slices, reply) = (JoinSet::new(), Arc::new(Mutex::new(Reply::default())));

@@ -133,7 +133,7 @@ impl GlobalNeeds {
             let sums = n_threads * (self.sums() + self.scratch());
             let blocks = self.n_blocks * self.per_block(in_flight) - n_absent * with_gaps(self.block_bytes);
             let fitting = blocks + self.fitting(in_flight, sums);
-            let panel = self.pairs() * (2 + n_threads).max(6);
+            let panel = self.pairs() * (2 + n_threads).max(6) + self.beside_panel(in_flight);
             let held = self.outputs.held + n_threads * self.reading_bytes;
             let (working, before) = (fitting.max(genotypes + panel), self.outputs.before_fits);
             let most = if self.outputs.overlaps_fits(threads) {
@@ -171,7 +171,8 @@ impl GlobalNeeds {
     pub(crate) fn coordinator(&self, in_flight: InFlight, n_loads: usize) -> u64 {
         let in_requests = self.messages(in_flight) + self.wave();
         // The diagnostics are made while the fits begin.
-        let beginning = (7 * self.pairs()).max(2 * self.pairs() + self.fits(in_flight) + in_requests);
+        let beginning = (7 * self.pairs() + self.beside_panel(in_flight))
+            .max(2 * self.pairs() + self.fits(in_flight) + in_requests);
         let before = (self.outputs.before_fits + beginning).max(2 * n_loads * self.block_bytes);
         self.process.with(self.outputs.held + self.fitting(in_flight, in_requests).max(before))
     }
@@ -282,6 +283,12 @@ impl GlobalNeeds {
         let n_secants = n_secants(self.n_rows * self.k).min(self.max_passes) + 3;
         let stepping = 3 * n_secants * self.theta() + self.n_rows * self.k * self.k * size_of::<f32>();
         6 * self.theta() + if self.n_screened > 0 { stepping } else { 0 }
+    }
+
+    /// The starts that are screened while the panel is measured.
+    fn beside_panel(&self, in_flight: InFlight) -> usize {
+        let n_starts = if in_flight.requests > 1 { in_flight.starts.min(self.n_screened) } else { 0 };
+        in_flight.ks * n_starts * self.per_fit()
     }
 
     /// The fits that run at once, until their results are written.

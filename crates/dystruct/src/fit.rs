@@ -22,6 +22,10 @@ mod tests;
 mod tolerance;
 pub mod whole_start;
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
 use self::{
     job::Job,
     observer::Observer,
@@ -52,9 +56,16 @@ pub fn fit(
     let by_axes = || Some(Recruitment::by_axes(design, &pca.as_ref()?.axes, settings.seed));
     let recruitment = of_all.or_else(by_axes).expect("a large study has axes");
     let max_k = settings.ks.last().copied().unwrap_or(1);
-    let study = Study::new(design, backend, recruitment, (max_k, job.uses_moments()), settings.seed)?;
-    let fit_one = |&k: &usize| stages::fit(&job, k, &study, pca.as_ref().filter(|_| has_starts));
-    threads::in_order(&settings.ks, backend.in_flight().ks, fit_one, |(fitted, frequencies)| {
-        deliver(fitted, &frequencies)
+    let study =
+        || Study::new(design, backend, recruitment, (max_k, job.uses_moments()), settings.seed).map(Arc::new);
+    threads::with_prepared(job.overlaps(), study, |study| {
+        let study = Mutex::new(study);
+        // If it failed, its own error is the one that is returned.
+        let await_study = || study.lock().get().cloned().ok_or(Error::Outside("the panel failed".into()));
+        let fit_one = |&k: &usize| stages::fit(&job, k, await_study, pca.as_ref().filter(|_| has_starts));
+        threads::in_order(&settings.ks, backend.in_flight().ks, fit_one, |(fitted, frequencies)| {
+            deliver(fitted, &frequencies)
+        })
     })
+    .map(drop)
 }

@@ -100,12 +100,17 @@ macro_rules! tasks {
     };
 }
 
-tasks!(Step, Score, Export, CovarianceProduct, PairCovariances, Pools, PoolCovariances, Save, Restore);
+tasks!(Step, Score, Export, CovarianceProduct, PairCovariances, PoolCovariances, Save, Restore);
 
 impl Task {
     /// The number of components, if it is a step of a fit.
     pub fn stepped_k(&self) -> Option<usize> {
         if let Self::Step(step) = self { Some(step.parameters.drift.k) } else { None }
+    }
+
+    /// Whether it is a step that returns no sums the size of θ, which cost time to make and to merge.
+    pub fn is_light_step(&self) -> bool {
+        matches!(self, Self::Step(step) if !step.with_gradients)
     }
 
     /// Whether it may make or move trajectories, so that lost ones need it again.

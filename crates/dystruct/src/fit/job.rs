@@ -58,6 +58,11 @@ impl<'a> Job<'a> {
         self.settings.uses_moments(self.design.dates.is_some(), self.design.labels.is_some())
     }
 
+    /// Whether the moment estimator's work goes on beside the likelihood's, so that each fills the other's serial stretches.
+    pub fn overlaps(&self) -> bool {
+        !self.uses_moments() && self.backend.in_flight().requests > 1
+    }
+
     pub fn n_starts(&self, k: usize) -> usize {
         if self.design.labels.is_some() || k == 1 { 1 } else { self.settings.restarts }
     }

@@ -251,22 +251,27 @@ impl<'a> Fit<'a> {
         Ok(backend.ask(score, &all_loci.blocks)?.log_likelihood())
     }
 
-    /// The trajectories at every `stride`-th locus of the blocks, of a fit to the `calls`.
-    pub fn export(
-        &self,
-        blocks: &[u32],
-        calls: CallSubset,
-        stride: u32,
-        with_variances: bool,
-    ) -> Result<Exported, Error> {
-        let export = Export { parameters: self.parameters(calls), stride, with_variances };
+    /// The trajectories and the `pools` at every locus of the blocks.
+    pub fn export(&self, blocks: &[u32], with_variances: bool, pools: Pools) -> Result<Exported, Error> {
+        let export = Export {
+            parameters: self.parameters(CallSubset::All),
+            stride: 1,
+            with_variances,
+            pools: Some(pools),
+        };
         self.job.backend.ask(export, blocks).map(Exported::join)
     }
 
-    /// The trajectories of evenly spread loci.
+    /// The trajectories of evenly spread loci, of a fit to the `calls`.
     fn sentinels(&self, calls: CallSubset) -> Result<Vec<f32>, Error> {
-        let loci = &self.job.all_loci;
-        Ok(self.export(&loci.blocks, calls, loci.stride_for(tuning::SENTINELS), false)?.means)
+        let (loci, parameters) = (&self.job.all_loci, self.parameters(calls));
+        let export = Export {
+            parameters,
+            stride: loci.stride_for(tuning::SENTINELS),
+            with_variances: false,
+            pools: None,
+        };
+        Ok(Exported::join(self.job.backend.ask(export, &loci.blocks)?).means)
     }
 
     /// For rows with so many alleles at so many loci.
@@ -294,11 +299,6 @@ impl<'a> Fit<'a> {
             variance_inflation: posterior.variance_inflation(),
             shrinkage: posterior.shrinkage(&sentinels),
         })
-    }
-
-    /// The pools at the loci of the blocks: loci × [`Pools::per_locus`].
-    pub fn export_pools(&self, pools: &Pools, blocks: &[u32]) -> Result<Vec<f32>, Error> {
-        Ok(Exported::join(self.job.backend.ask(pools.clone(), blocks)?).means)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{
     backend::Error,
     model::shrinkage::Shrinkage,
     moments::{assessment::Assessment, sources::Sources, status::Caution},
-    task::{CallSubset, Exported, Pools},
+    task::{Exported, Pools},
 };
 
 /// Where one start ended on the screening loci.
@@ -26,7 +26,7 @@ pub struct Fitted {
     pub assessment: Assessment,
     /// What is wrong with the fit as a whole.
     pub cautions: Vec<Caution>,
-    /// What new samples are placed with, besides [`Frequencies::fetch_pools`].
+    /// What new samples are placed with, besides the pools of [`Frequencies::fetch`].
     pub sources: Sources,
     /// The component whose pool each sample is in, and its weight there.
     pub pool_of: Vec<Option<(usize, f64)>>,
@@ -99,15 +99,16 @@ impl Frequencies<'_> {
         self.fit.job.backend.in_flight().requests
     }
 
-    /// The pools at the loci of a run of blocks, with number `order[j]` as the `j`th: loci × [`Pools::per_locus`].
-    pub fn fetch_pools(&self, blocks: Range<u32>, order: &[usize]) -> Result<Vec<f32>, Error> {
+    /// The trajectories of a run of blocks, and the pools there with number `order[j]` as the `j`th.
+    pub fn fetch(
+        &self,
+        blocks: Range<u32>,
+        with_variances: bool,
+        order: &[usize],
+    ) -> Result<Exported, Error> {
         let members = order.iter().map(|&old| self.pools.members[old].clone()).collect();
-        self.fit.export_pools(&Pools { members, ..self.pools }, &blocks.collect::<Vec<_>>())
-    }
-
-    /// The trajectories of a run of blocks: loci × times × K.
-    pub fn fetch(&self, blocks: Range<u32>, with_variances: bool) -> Result<Exported, Error> {
-        let mut all = self.fit.export(&blocks.collect::<Vec<_>>(), CallSubset::All, 1, with_variances)?;
+        let mut all =
+            self.fit.export(&blocks.collect::<Vec<_>>(), with_variances, Pools { members, ..self.pools })?;
         let inflations = self.variance_inflation.iter().cycle();
         for ((variance, m), &inflation) in all.variances.iter_mut().zip(&all.means).zip(inflations) {
             *variance = (*variance * inflation as f32).min(m * (1.0 - m));

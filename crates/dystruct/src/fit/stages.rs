@@ -1,6 +1,6 @@
 //! The stages of one K.
 
-use std::mem;
+use std::{mem, sync::Arc};
 
 use super::{
     grafts,
@@ -30,15 +30,17 @@ use crate::{
 /// Starts may always hold the trajectories of this many loci between them.
 const MAX_LOCI_IN_FLIGHT: usize = 100_000;
 
-/// `pca` is there if the likelihood needs starts.
+/// `pca` is there if the likelihood needs starts, which do not wait for the study.
 pub(super) fn fit<'a>(
     job: &'a Job,
     k: usize,
-    study: &Study,
+    await_study: impl Fn() -> Result<Arc<Study<'a>>, Error>,
     pca: Option<&PcaStart>,
 ) -> Result<(Fitted, Frequencies<'a>), Error> {
     let Job { design, settings, all_loci, .. } = job;
     let screening = pca.map_or_else(|| all_loci.clone(), |pca| pca.loci_for(k));
+    let mut screened = if job.uses_moments() { Vec::new() } else { screen(job, k, pca, &screening)? };
+    let study = &*await_study()?;
     let has_spares = pca.is_some_and(|pca| pca.has_spare_components(k, study.linkage()));
     let tolerance = pca.map_or(Tolerance::FINAL, |pca| Tolerance::of_result(pca.gap(k), has_spares));
     let mut stage = Stage {
@@ -62,7 +64,6 @@ pub(super) fn fit<'a>(
         finish(job, &mut fit, &mut stage)?;
         estimate = found;
     } else {
-        let mut screened = screen(job, k, pca, &screening)?;
         let by_objective = |&a: &usize, &b: &usize| screened[a].objective.total_cmp(&screened[b].objective);
         let best = (0..screened.len()).rev().max_by(by_objective).expect("there is a start");
         if settings.method == Method::Default {
@@ -70,8 +71,9 @@ pub(super) fn fit<'a>(
         }
         let best = &screened[best];
         fit = Fit::new(job, best.clone());
-        finish(job, &mut fit, &mut stage)?;
-        let Solution { ancestry, ne, .. } = &fit.state.solution;
+        let review = || Ok(study.review(&best.ne));
+        let review = threads::with_prepared(job.overlaps(), review, |_| finish(job, &mut fit, &mut stage))?;
+        let ancestry = &fit.state.solution.ancestry;
         // Where a start that is as good would have led, had it moved on all loci as the best did.
         let as_good = screened.iter().filter(|start| best.objective - start.objective < tuning::CHANCE_GAIN);
         let rival = |start: &Solution| {
@@ -85,7 +87,7 @@ pub(super) fn fit<'a>(
         };
         let n_axes = pca
             .map_or(0, |pca| pca.axes.strengths.iter().filter(|&&axis| axis > tuning::REAL_STRENGTH).count());
-        estimate = study.around(ancestry, ne, as_good.map(rival).collect(), n_axes)?;
+        estimate = study.around(ancestry, review, as_good.map(rival).collect(), n_axes)?;
         starts = screened.into_iter().map(|start| (start.ancestry, start.objective)).collect();
     }
 

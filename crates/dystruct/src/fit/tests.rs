@@ -151,11 +151,7 @@ fn blocks_that_are_read_again_give_the_same_bits_and_a_failed_read_ends_the_fit(
         let source = Counted(&simulation, 0.into(), n_reads);
         let (backend, mut got) = (Rereading::new(&design.row_order, &source, n_held, InFlight::LEAST)?, None);
         super::fit(&design, &settings, &backend, &Progress::default(), &(), |fitted, frequencies| {
-            let before = source.1.load(Relaxed);
-            let means = frequencies.fetch(0..6, false)?;
-            assert_eq!(source.1.load(Relaxed), before);
-            let rest = (frequencies.fetch(0..6, true)?, frequencies.fetch_pools(0..6, &[0, 1])?);
-            got = Some((fitted.assessment, fitted.log_likelihood, means, rest));
+            got = Some((fitted.assessment, fitted.log_likelihood, frequencies.fetch(0..6, true, &[0, 1])?));
             Ok(())
         })?;
         Ok::<_, Error>(got.unwrap())
@@ -220,7 +216,7 @@ proptest! {
         let ((design, simulation), fit, all) = (study(1400, true), FitId(0), [0, 1, 2, 3, 4, 5]);
         let shard = Shard::whole(&design.row_order, &simulation, InFlight::LEAST).unwrap();
         let parameters = Parameters::new(fit, &design, &simulation.ancestry.concat(), DriftVariance::WrightFisher, &[2000.0; 2]);
-        let export = Export { parameters: parameters.clone(), stride: 3, with_variances: true };
+        let export = Export { parameters: parameters.clone(), stride: 3, with_variances: true, pools: None };
         let step = Step { sentinel_stride: Some(7), ..Step::plain(parameters) };
         let tasks = [Task::from(step), export.into()].map(Arc::new);
         for (task, other) in tasks.iter().zip(tasks.iter().rev()) {

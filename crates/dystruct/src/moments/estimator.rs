@@ -15,7 +15,7 @@ use super::{
     search::Choice,
     sources::{Membership, Sources},
     status::{Caution, Status},
-    survey::{Survey, ramp},
+    survey::{Settled, Survey, ramp},
 };
 use crate::{
     backend::{Backend, Error},
@@ -62,6 +62,14 @@ pub(crate) struct Study<'a> {
     embedding: Embedding,
     cells: Vec<Vec<Row>>,
     seed: u64,
+}
+
+/// The moment estimator's own view of the panel, beside a likelihood fit.
+pub(crate) struct Review<'a> {
+    survey: Survey<'a>,
+    ne: &'a [f64],
+    /// If it finds sound sources.
+    settled: Option<Settled>,
 }
 
 /// The shares to report, where they are not the placement's own.
@@ -186,17 +194,27 @@ impl<'a> Study<'a> {
         Ok((estimate, endings))
     }
 
+    /// What a likelihood fit with these effective sizes is checked against. It does not depend on that fit.
+    pub fn review<'s>(&'s self, ne: &'s [f64]) -> Review<'s> {
+        let (k, survey) = (ne.len(), self.survey(ne.len(), Some(ne)));
+        let has_sources = self.design.labels.is_none() && k > 1 && self.embedding.n_axes >= k - 1;
+        let settled = has_sources.then(|| survey.settle(&Choice::search(&survey.clusters, k, 0, self.seed)));
+        let is_sound = |settled: &Settled| {
+            settled.sources.each.iter().all(|source| !source.is_weak && !source.is_unanchored)
+        };
+        Review { survey, ne, settled: settled.filter(is_sound) }
+    }
+
     /// The errors of a likelihood fit's `shares`, whose purest samples serve as pools. `others` are the changes of
     /// shares that starts as good as the best would make. `n_axes` is what the fit's own principal components found.
     pub fn around(
         &self,
         shares: &[f64],
-        ne: &[f64],
+        Review { survey, ne, settled }: Review,
         others: Vec<Vec<f64>>,
         n_axes: usize,
     ) -> Result<Estimate, Error> {
         let (design, k) = (self.design, ne.len());
-        let survey = self.survey(k, Some(ne));
         let pools = self.purest(shares, k);
         // A panel is too small for some axes that the whole study shows.
         let n_axes = if self.cells.is_empty() { 0 } else { n_axes }.max(self.embedding.n_axes);
@@ -211,13 +229,8 @@ impl<'a> Study<'a> {
             };
             weighted(&|row| row.of(shares, k)[source]) / weighted(&|_| 1.0)
         }));
-        let mut disagreement = None;
-        if design.labels.is_none() && k > 1 && self.embedding.n_axes >= k - 1 {
-            let settled = survey.settle(&Choice::search(&survey.clusters, k, 0, self.seed));
-            if settled.sources.each.iter().all(|source| !source.is_weak && !source.is_unanchored) {
-                disagreement = self.disagreement(&survey, shares, &settled.shares, &settled.errors);
-            }
-        }
+        let disagreement =
+            settled.and_then(|settled| self.disagreement(&survey, shares, &settled.shares, &settled.errors));
         let report = Report { likelihood: Some(shares), others, unlike: Vec::new() };
         let mut estimate = self.estimate(&survey, &pools, sources, report)?;
         estimate.cautions.extend(disagreement.map(Caution::EstimatorsDisagree));

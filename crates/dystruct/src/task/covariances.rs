@@ -1,13 +1,8 @@
 //! The tasks of the moment estimator: covariances within a panel, and with pools of samples.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
-use super::{
-    round::Exported,
-    work::{FitId, Resident, Work},
-};
+use super::work::{FitId, Resident, Work};
 use crate::{
     MAX_K,
     kernel::{
@@ -46,7 +41,7 @@ impl Work for PairCovariances {
     }
 }
 
-/// The pools that stand for the sources. As a task, it returns them locus by locus: see [`Pools::per_locus`].
+/// The pools that stand for the sources.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pools {
     pub(crate) members: Vec<Vec<Member>>,
@@ -70,6 +65,25 @@ impl Pools {
         ByRow(pool_of)
     }
 
+    pub(super) fn is_valid(&self, row_order: &RowOrder) -> bool {
+        (1..=MAX_K).contains(&self.members.len()) && are_rows(&self.members, row_order)
+    }
+
+    /// The block's loci × [`Self::per_locus`].
+    pub(super) fn export(&self, resident: &Resident, scratch: &Scratch) -> Vec<f32> {
+        let (block, pools) = (resident.block, self.pooling(resident).gather(&self.members, scratch));
+        let per_locus = Self::per_locus(pools.len());
+        let mut numbers = vec![0.0; block.n_loci * per_locus];
+        // The baseline instructions cannot round.
+        fearless_simd::dispatch!(scratch.level, _ => for (locus, values) in numbers.chunks_exact_mut(per_locus).enumerate() {
+            values[0] = block.mean[locus];
+            for (place, (stored, pool)) in values[1..].as_chunks_mut().0.iter_mut().zip(&pools).enumerate() {
+                *stored = pool.stored(locus, place);
+            }
+        });
+        numbers
+    }
+
     fn pooling<'a>(&self, resident: &Resident<'a>) -> Pooling<'a> {
         Pooling { block: resident.block, row_order: resident.row_order, softening: self.softening }
     }
@@ -77,37 +91,6 @@ impl Pools {
 
 fn are_rows(pools: &[Vec<Member>], row_order: &RowOrder) -> bool {
     pools.iter().flatten().all(|member| (member.row as usize) < row_order.n_rows())
-}
-
-impl Work for Pools {
-    type Sums = BTreeMap<u32, Exported>;
-
-    fn fit(&self) -> Option<FitId> {
-        None
-    }
-
-    fn is_valid(&self, row_order: &RowOrder) -> bool {
-        (1..=MAX_K).contains(&self.members.len()) && are_rows(&self.members, row_order)
-    }
-
-    fn accepts(&self, exports: &Self::Sums, blocks: &[u32]) -> bool {
-        let per_locus = Self::per_locus(self.members.len());
-        exports.keys().eq(blocks) && exports.values().all(|block| block.means.len().is_multiple_of(per_locus))
-    }
-
-    fn run(&self, resident: Resident, scratch: &mut Scratch, exports: &mut Self::Sums) {
-        let (block, pools) = (resident.block, self.pooling(&resident).gather(&self.members, scratch));
-        let per_locus = Self::per_locus(pools.len());
-        let mut means = vec![0.0; block.n_loci * per_locus];
-        // The baseline instructions cannot round.
-        fearless_simd::dispatch!(scratch.level, _ => for (locus, values) in means.chunks_exact_mut(per_locus).enumerate() {
-            values[0] = block.mean[locus];
-            for (place, (stored, pool)) in values[1..].as_chunks_mut().0.iter_mut().zip(&pools).enumerate() {
-                *stored = pool.stored(locus, place);
-            }
-        });
-        exports.insert(block.index, Exported { means, variances: Vec::new() });
-    }
 }
 
 /// The covariance of every row with each pool, and within groups of rows.

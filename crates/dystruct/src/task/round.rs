@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::work::{FitId, Resident, Work};
+use super::{
+    covariances::Pools,
+    work::{FitId, Resident, Work},
+};
 use crate::{
     FLOOR, MAX_K,
     kernel::{
@@ -77,8 +80,13 @@ impl Parameters {
     }
 
     fn accepts_exports(&self, exports: &BTreeMap<u32, Exported>, blocks: &[u32]) -> bool {
-        let per_locus = self.drift.steps.len() + self.drift.k;
-        exports.keys().eq(blocks) && exports.values().all(|block| block.means.len().is_multiple_of(per_locus))
+        exports.keys().eq(blocks)
+            && exports.values().all(|block| block.means.len().is_multiple_of(self.per_locus()))
+    }
+
+    /// The frequencies of a locus.
+    fn per_locus(&self) -> usize {
+        self.drift.steps.len() + self.drift.k
     }
 
     /// The block's trajectories, which are made if there are none, and the sweep that fits them.
@@ -226,7 +234,7 @@ impl Work for Step {
         }
         if let Some(stride) = self.sentinel_stride {
             let means = by_locus(&trajectories.means, block, stride);
-            sums.sentinels.insert(block.index, Exported { means, variances: Vec::new() });
+            sums.sentinels.insert(block.index, Exported { means, ..Exported::default() });
         }
     }
 }
@@ -278,6 +286,8 @@ pub struct Export {
     /// Loci whose index in the genome is a multiple of this are returned.
     pub(crate) stride: u32,
     pub(crate) with_variances: bool,
+    /// Returned at every locus, in the same round, since each waits for a worker's other work.
+    pub(crate) pools: Option<Pools>,
 }
 
 /// Exported trajectories, each loci × times × K.
@@ -289,6 +299,9 @@ pub struct Exported {
     /// Posterior variances, if they were asked for.
     #[serde(with = "compact")]
     pub variances: Vec<f32>,
+    /// Loci × [`Pools::per_locus`], if they were asked for.
+    #[serde(with = "compact")]
+    pub pools: Vec<f32>,
 }
 
 impl Exported {
@@ -299,6 +312,7 @@ impl Exported {
         for block in blocks.into_values() {
             all.means.extend(block.means);
             all.variances.extend(block.variances);
+            all.pools.extend(block.pools);
         }
         all
     }
@@ -312,19 +326,26 @@ impl Work for Export {
     }
 
     fn reads_calls(&self) -> bool {
-        self.with_variances
+        self.with_variances || self.pools.is_some()
     }
 
     fn is_valid(&self, row_order: &RowOrder) -> bool {
-        self.parameters.is_valid(row_order) && self.stride > 0
+        self.parameters.is_valid(row_order)
+            && self.stride > 0
+            && self.pools.iter().all(|pools| pools.is_valid(row_order))
     }
 
     fn accepts(&self, exports: &Self::Sums, blocks: &[u32]) -> bool {
-        self.parameters.accepts_exports(exports, blocks)
+        let of_pools = self.pools.as_ref().map_or(0, |pools| Pools::per_locus(pools.members.len()));
+        let has_pools = |block: &Exported| {
+            block.pools.len() * self.parameters.per_locus() == block.means.len() * of_pools
+        };
+        self.parameters.accepts_exports(exports, blocks) && exports.values().all(has_pools)
     }
 
     fn run(&self, resident: Resident, scratch: &mut Scratch, exports: &mut Self::Sums) {
         let (block, mask) = (resident.block, resident.masks.of(self.parameters.calls));
+        let pools = self.pools.as_ref().map_or(Vec::new(), |pools| pools.export(&resident, scratch));
         let (trajectories, sweep) = self.parameters.prepare(resident, &mask, scratch);
         let mut variances = Vec::new();
         if self.with_variances {
@@ -334,7 +355,7 @@ impl Work for Export {
         }
         exports.insert(
             block.index,
-            Exported { means: by_locus(&trajectories.means, block, self.stride), variances },
+            Exported { means: by_locus(&trajectories.means, block, self.stride), variances, pools },
         );
     }
 }
