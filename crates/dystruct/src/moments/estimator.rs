@@ -54,6 +54,11 @@ pub fn kept_segment_bytes(n_rows: usize, k: usize) -> usize {
     if bytes <= MAX_KEPT_SEGMENT_BYTES { bytes } else { 0 }
 }
 
+/// The root mean square difference between two tables of shares.
+fn spread(shares: &[f64], others: &[f64]) -> f64 {
+    (shares.iter().zip(others).map(|(a, b)| (a - b).powi(2)).sum::<f64>() / shares.len() as f64).sqrt()
+}
+
 /// What all values of K share.
 pub(crate) struct Study<'a> {
     design: &'a Design,
@@ -137,21 +142,27 @@ impl<'a> Study<'a> {
             .map(|start| Choice::search(&survey.clusters, k, start, self.seed))
             .collect();
         let best = choices.iter().rev().min_by(|a, b| a.cost.total_cmp(&b.cost)).expect("there is a start");
-        let mut others: Vec<(&Choice, Vec<f64>)> = Vec::new();
-        for choice in choices.iter().filter(|choice| choice.sources != best.sources) {
-            if others.iter().all(|(known, _)| known.sources != choice.sources) {
-                let settled = survey.settle(choice);
-                let pools = self.pools(&settled.pools, &settled.sources);
+        let mut distinct = vec![best];
+        for choice in &choices {
+            if distinct.iter().all(|known| known.sources != choice.sources) {
+                distinct.push(choice);
+            }
+        }
+        let mut each: Vec<Settled> = distinct.par_iter().map(|choice| survey.settle(choice)).collect();
+        let (settled, mut others) = (each.remove(0), Vec::new());
+        for (&choice, other) in distinct[1..].iter().zip(each) {
+            // Other clusters often grow into much the same pools, which need no pass of their own.
+            if spread(&settled.shares, &aligned(&settled.shares, &other.shares, k)) > SAME_SHARES {
+                let pools = self.pools(&other.pools, &other.sources);
                 others.push((
                     choice,
-                    self.place(&self.people(&pools), &pools, settled.sources, self.totals(&pools)?).shares,
+                    self.place(&self.people(&pools), &pools, other.sources, self.totals(&pools)?).shares,
                 ));
             }
         }
         let rivals = others.iter().filter(|(choice, _)| choice.cost < best.cost + EQUAL_COST);
         let report =
             Report { others: rivals.map(|(_, shares)| shares.clone()).collect(), ..Report::default() };
-        let settled = survey.settle(best);
         let estimate = self.estimate(&survey, &settled.pools, settled.sources, report)?;
         let ending = |choice: &Choice| {
             let other = others.iter().find(|(other, _)| other.sources == choice.sources);
@@ -433,13 +444,10 @@ impl<'a> Study<'a> {
         }
 
         let mut cautions = placement.equation.cautions();
-        let spread = |rival: &Vec<f64>| {
-            (rival.iter().zip(&shares).map(|(a, b)| (a - b).powi(2)).sum::<f64>() / shares.len() as f64)
-                .sqrt()
-        };
         let mut rivals: Vec<_> = report.others.iter().map(|other| aligned(&shares, other, k)).collect();
-        rivals.retain(|rival| spread(rival) > DISAGREEING_STARTS);
-        cautions.extend(rivals.iter().map(spread).reduce(f64::max).map(Caution::StartsDisagree));
+        rivals.retain(|rival| spread(&shares, rival) > DISAGREEING_STARTS);
+        let spreads = rivals.iter().map(|rival| spread(&shares, rival));
+        cautions.extend(spreads.reduce(f64::max).map(Caution::StartsDisagree));
 
         let mut jackknife = Jackknife::new(&placement, &shares, &statuses, &is_given);
         if segments.is_empty() {

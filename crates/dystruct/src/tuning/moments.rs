@@ -223,6 +223,8 @@ pub(crate) const NOTABLE_SHARE: f64 = 0.1;
 pub(crate) const UNINFORMED_ERROR: f64 = 0.3;
 /// Root mean square difference in shares from which two starts disagree.
 pub(crate) const DISAGREEING_STARTS: f64 = 0.05;
+/// The same, in the panel, up to which two starts count as one.
+pub(crate) const SAME_SHARES: f64 = 0.01;
 /// Difference in a cluster's mean share, beyond its noise, from which two estimators disagree.
 pub(crate) const DISAGREEING_ESTIMATORS: f64 = 0.1;
 /// Bytes of the jackknife's sums that are kept to save a pass: those of a few thousand samples.
