@@ -192,7 +192,7 @@ fn screen(job: &Job, k: usize, pca: Option<&PcaStart>, loci: &Loci) -> Result<Ve
         job.note_done(1);
         Ok::<_, Error>(())
     };
-    threads::in_order(&attempts, width, try_start, Ok)?;
+    threads::for_each(&attempts, width, try_start)?;
     Ok(progress.with(k, |progress| progress.starts.values().cloned().collect()))
 }
 
