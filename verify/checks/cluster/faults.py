@@ -165,7 +165,7 @@ def check_seed(folder: Path, hosts: Hosts, analysis: Analysis, seed: int) -> Non
     label = f"seed {seed}, {analysis.name}{', relayed' * relays}: {', '.join(fault.kind for fault in faults)}"
     # A schedule counts only if all its faults struck, so one that is outrun is moved earlier. At last
     # a global job is lengthened by folds, which change none of the files that are compared.
-    longer = (*command, "--cv=20") if analysis.arguments[0] == "global" else command
+    longer = (*command, "--cv=100") if analysis.arguments[0] == "global" else command
     for share, line in (
         (1, command),
         (0.7, command),
