@@ -50,7 +50,7 @@ class Analysis:
 def analyses(folder: Path) -> dict[str, Analysis]:
     """Simulates the inputs in `folder`, and runs each analysis undisturbed."""
     dated = drift.simulate(drift.Design(3, 5_000, 4, 300, 15, 75, True, True, 0.3), folder / "dated", seed=1)
-    design = Admixture({"YRI": 0.8, "CEU": 0.2}, generations=7, reference=30, queries=1_200, markers=4_000)
+    design = Admixture({"YRI": 0.8, "CEU": 0.2}, generations=7, reference=30, queries=2_400, markers=4_000)
     mixed = admixed.simulate(simulate_panel(["YRI", "CEU"], 40, 10, seed=1), design, folder / "mixed", seed=1)
     fit: Command = ["global", dated.bed, "-k", "2-3", "--restarts", 3]
     panel: Command = ["--reference", mixed.reference, "--labels", mixed.labels, "--map", mixed.map]
