@@ -228,10 +228,10 @@ impl GlobalNeeds {
         self.n_times * self.k * size_of::<f32>()
     }
 
-    /// A thread's scores and weights or information for one block, and its copy of the frequencies.
+    /// A thread's scores and weights or information for one block, and its copies of the weights and the frequencies.
     fn scratch(&self) -> usize {
         let n_pairs = if self.n_screened > 0 { self.k * self.k + 3 * self.k } else { 0 };
-        BLOCK_LOCI * (3 * self.per_locus() + n_pairs * size_of::<f32>())
+        BLOCK_LOCI * (4 * self.per_locus() + n_pairs * size_of::<f32>())
     }
 
     /// The frequencies that travel at once, of at most so many bytes.
